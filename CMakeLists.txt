@@ -1,0 +1,11 @@
+cmake_minimum_required(VERSION 3.25)
+
+include(cmake/Toolchain.cmake)
+project(onnxrule VERSION 0.1.0 LANGUAGES C CXX)
+include(cmake/Settings.cmake)
+
+foreach(folder IN ITEMS dsl gen/stage gen runtime targets test)
+  if(EXISTS "${PROJECT_SOURCE_DIR}/${folder}/CMakeLists.txt")
+    add_subdirectory(${folder})
+  endif()
+endforeach()

@@ -1,0 +1,37 @@
+# Flags and helpers that every folder shares.
+set(CMAKE_CXX_STANDARD 20)
+set(CMAKE_CXX_STANDARD_REQUIRED ON)
+set(CMAKE_CXX_EXTENSIONS OFF)
+set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+set(CMAKE_RUNTIME_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/bin")
+
+find_package(MLIR REQUIRED CONFIG HINTS /usr/lib/llvm-22/lib/cmake/mlir)
+
+include_directories("${PROJECT_SOURCE_DIR}" "${PROJECT_BINARY_DIR}")
+add_compile_options(-Wall -Wextra -Wno-unused-parameter -Wno-missing-field-initializers)
+add_link_options(-fuse-ld=lld)
+
+find_program(CCACHE ccache)
+if(CCACHE AND NOT CMAKE_CXX_COMPILER_LAUNCHER)
+  set(CMAKE_CXX_COMPILER_LAUNCHER "${CCACHE}" "base_dir=${PROJECT_SOURCE_DIR}" hash_dir=false
+      sloppiness=pch_defines,time_macros,include_file_mtime,include_file_ctime)
+endif()
+
+add_library(onnxrule_llvm INTERFACE)
+target_include_directories(onnxrule_llvm SYSTEM INTERFACE ${LLVM_INCLUDE_DIRS} ${MLIR_INCLUDE_DIRS})
+target_link_libraries(onnxrule_llvm INTERFACE LLVM)
+
+add_library(onnxrule_mlir_pch OBJECT "${CMAKE_CURRENT_LIST_DIR}/Empty.cpp")
+target_link_libraries(onnxrule_mlir_pch PUBLIC onnxrule_llvm)
+target_compile_options(onnxrule_mlir_pch PRIVATE "SHELL:-Xclang -fno-pch-timestamp")
+target_precompile_headers(onnxrule_mlir_pch PRIVATE
+  <mlir/Dialect/Arith/IR/Arith.h> <mlir/Dialect/Func/IR/FuncOps.h> <mlir/Dialect/LLVMIR/LLVMDialect.h>
+  <mlir/Dialect/Math/IR/Math.h> <mlir/Dialect/SCF/IR/SCF.h> <mlir/Dialect/Vector/IR/VectorOps.h>
+  <mlir/IR/Builders.h> <mlir/IR/BuiltinOps.h> <mlir/IR/OpImplementation.h> <mlir/Pass/Pass.h>
+  <mlir/Pass/PassManager.h> <functional> <map> <span> <unordered_map> <unordered_set> <variant>)
+
+# Links `target` to MLIR, and gives it the precompiled headers.
+function(onnxrule_use_mlir target)
+  target_link_libraries(${target} PUBLIC onnxrule_llvm MLIR)
+  target_precompile_headers(${target} REUSE_FROM onnxrule_mlir_pch)
+endfunction()

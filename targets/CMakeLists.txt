@@ -1,0 +1,5 @@
+foreach(folder IN ITEMS graph import kernels emit cpu gpu spirv driver)
+  if(EXISTS "${CMAKE_CURRENT_SOURCE_DIR}/${folder}/CMakeLists.txt")
+    add_subdirectory(${folder})
+  endif()
+endforeach()

@@ -1,0 +1,38 @@
+// The CPU target: from a lowered program to an object file.
+#pragma once
+
+#include "gen/stage/Program.h"
+#include "targets/cpu/Description.h"
+
+namespace onnxrule::cpu {
+
+struct Options {
+  Description cpu;
+  bool optimize = true;
+  /// Where to stop and give text in place of an object.
+  enum class Stop : uint8_t { Scheduled, Loops, Llvm, Assembly, Object } stop = Stop::Object;
+};
+
+struct Compiled {
+  /// An object that defines `onnxrule_entry`, or the text asked for. Empty for Stop::Scheduled, which leaves its result
+  /// in the program.
+  std::string code;
+
+  /// What the hidden symbol `onnxrule_weights` must hold, by rising offset. It is aligned to 64, and gaps are zero.
+  struct Weight {
+    int64_t offset;
+    std::span<const std::byte> bytes;
+  };
+  std::vector<Weight> weights;
+  int64_t weightBytes = 0;
+
+  int64_t arenaBytes = 0;
+  int64_t slotCount = 0;
+  /// The ONNX nodes behind each launch id.
+  std::vector<std::string> launchNames;
+};
+
+/// Changes `program`. Throws CompileError.
+Compiled compile(stage::Program &program, const Options &options);
+
+} // namespace onnxrule::cpu
