@@ -191,6 +191,13 @@ Expr transform(Expr expr, const std::function<Expr(Expr)> &change);
 /// Visits each distinct node once, parents first, and goes below it only if `enter` says so.
 void walk(Expr expr, const std::function<bool(Expr)> &enter);
 
+/// Roughly how many operations one evaluation takes.
+int64_t workOf(Expr expr);
+/// Whether it makes no Host call and loads only known tensors.
+bool readsOnlyKnown(Expr expr);
+
+/// A map's body at `indices`, safe to evaluate even where `path` (if given) is false.
+Expr elementOf(const Tensor *map, ExprSpan indices, Expr path = nullptr);
 /// The element at constant `indices` of a tensor computed from constants, however large, or null if it isn't one.
 Expr evaluateElement(Tensor *tensor, ExprSpan indices);
 

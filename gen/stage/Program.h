@@ -54,6 +54,9 @@ std::byte *allocateConstant(size_t bytes);
 /// The shape is the extents of `indices`. A small map of known elements comes back as a constant, and needs no Compute.
 Tensor *newMap(Exprs indices, Expr body, std::string origin = {});
 Exprs newIndices(ExprSpan shape);
+Exprs extentsOf(ExprSpan indices);
+/// Turns a tensor into the constant that it was found to be.
+void makeConstant(Tensor *tensor, const std::byte *data);
 
 /// What control flow carries. A tensor's run-time dims travel beside it as scalars.
 using Operand = std::variant<Expr, Tensor *>;
