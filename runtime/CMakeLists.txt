@@ -1,0 +1,60 @@
+# The runtime is built once for each architecture, and carried inside onnx-compile, which links it into each model.
+
+# Records that onnx-compile carries `file`, made by `target`, under `name`.
+function(onnxrule_carry name file target)
+  set_property(GLOBAL APPEND PROPERTY ONNXRULE_CARRIED_NAMES "${name}")
+  set_property(GLOBAL APPEND PROPERTY ONNXRULE_CARRIED_FILES "${file}")
+  set_property(GLOBAL APPEND PROPERTY ONNXRULE_CARRIED_TARGETS "${target}")
+endfunction()
+
+# Where the compiler finds a library for `architecture`, or just its name if it doesn't.
+function(onnxrule_library_path result architecture name)
+  execute_process(COMMAND "${CMAKE_CXX_COMPILER}" --target=${architecture}-linux-gnu -print-file-name=${name}
+                  OUTPUT_VARIABLE path OUTPUT_STRIP_TRAILING_WHITESPACE)
+  set(${result} "${path}" PARENT_SCOPE)
+endfunction()
+
+function(onnxrule_add_stub architecture name)
+  onnxrule_library_path(library ${architecture} ${name})
+  set(stub "${CMAKE_CURRENT_BINARY_DIR}/${architecture}/${name}")
+  add_custom_command(OUTPUT "${stub}"
+    COMMAND "${CMAKE_COMMAND}" "-DNM=${LLVM_TOOLS_BINARY_DIR}/llvm-nm" "-DLIBRARY=${library}" "-DOUTPUT=${stub}"
+            -P "${CMAKE_CURRENT_SOURCE_DIR}/StubLibrary.cmake"
+    COMMAND "${CMAKE_C_COMPILER}" --target=${architecture}-linux-gnu -fuse-ld=lld -shared -nostdlib -s "${stub}.s"
+            "-Wl,--version-script=${stub}.map" -Wl,-soname=${name} -o "${stub}"
+    DEPENDS StubLibrary.cmake "${library}" VERBATIM)
+  add_custom_target(onnxrule_stub_${architecture}_${name} DEPENDS "${stub}")
+  onnxrule_carry(${architecture}/${name} "${stub}" onnxrule_stub_${architecture}_${name})
+endfunction()
+
+# A static library of code that goes into models.
+function(onnxrule_add_archive architecture name)
+  set(target onnxrule_${name}_${architecture})
+  add_library(${target} STATIC ${ARGN})
+  set_target_properties(${target} PROPERTIES
+    OUTPUT_NAME ${name} ARCHIVE_OUTPUT_DIRECTORY "${CMAKE_CURRENT_BINARY_DIR}/${architecture}"
+    POSITION_INDEPENDENT_CODE ON CXX_VISIBILITY_PRESET hidden VISIBILITY_INLINES_HIDDEN ON)
+  target_compile_options(${target} PRIVATE --target=${architecture}-linux-gnu -O2 -fno-exceptions -fno-rtti
+    -ffunction-sections -fdata-sections $<$<STREQUAL:${architecture},aarch64>:-mno-outline-atomics>)
+  onnxrule_carry(${architecture}/lib${name}.a "${CMAKE_CURRENT_BINARY_DIR}/${architecture}/lib${name}.a" ${target})
+endfunction()
+
+file(GLOB core_sources CONFIGURE_DEPENDS core/*.cpp)
+foreach(architecture IN ITEMS x86_64 aarch64)
+  onnxrule_library_path(cxx_library ${architecture} libstdc++.a)
+  if(NOT IS_ABSOLUTE "${cxx_library}")
+    message(STATUS "onnx-compile will not compile for ${architecture}: its C and C++ cross libraries are not installed")
+    continue()
+  endif()
+  file(MAKE_DIRECTORY "${CMAKE_CURRENT_BINARY_DIR}/${architecture}")
+  onnxrule_add_archive(${architecture} runtime ${core_sources} host/Text.cpp)
+  onnxrule_add_stub(${architecture} libc.so.6)
+  onnxrule_add_stub(${architecture} libm.so.6)
+endforeach()
+onnxrule_carry(onnxrule.h "${CMAKE_CURRENT_SOURCE_DIR}/include/onnxrule.h" "")
+
+foreach(folder IN ITEMS run python)
+  if(EXISTS "${CMAKE_CURRENT_SOURCE_DIR}/${folder}/CMakeLists.txt")
+    add_subdirectory(${folder})
+  endif()
+endforeach()

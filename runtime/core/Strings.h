@@ -1,0 +1,37 @@
+// Strings as ids, equal for equal text.
+#pragma once
+
+#include "runtime/core/Memory.h"
+
+#include <string_view>
+
+namespace onnxrule::runtime {
+
+/// Numbers strings in the order in which they are added. It refers to their text, and doesn't copy it.
+class StringSet {
+public:
+  [[nodiscard]] static uint64_t hash(std::string_view text);
+
+  [[nodiscard]] int64_t size() const { return count; }
+  [[nodiscard]] std::string_view operator[](int64_t number) const { return entries.data<Entry>()[number].text; }
+  /// -1 if it is absent.
+  [[nodiscard]] int64_t find(std::string_view text, uint64_t hash) const;
+  /// Adds a string that is absent. False if memory ran out.
+  [[nodiscard]] bool add(std::string_view text, uint64_t hash);
+  void clear() { count = bucketCount = 0; }
+
+private:
+  struct Entry {
+    std::string_view text;
+    uint64_t hash;
+    int64_t next; ///< In the same bucket, or -1.
+  };
+
+  [[nodiscard]] int64_t &bucketOf(uint64_t hash) const { return buckets.data<int64_t>()[hash & (bucketCount - 1)]; }
+  void link(int64_t number);
+
+  Buffer entries, buckets;
+  int64_t count = 0, bucketCount = 0;
+};
+
+} // namespace onnxrule::runtime
