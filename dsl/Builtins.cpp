@@ -1,0 +1,92 @@
+#include "dsl/Builtins.h"
+
+namespace onnxrule::dsl {
+
+std::span<const ElementType> elementTypes() {
+  static constexpr ElementType table[] = {
+      {"bool", 9},    {"i2", 26},         {"i4", 22},     {"i8", 3},          {"i16", 5},     {"i32", 6},
+      {"i64", 7},     {"u2", 25},         {"u4", 21},     {"u8", 2},          {"u16", 4},     {"u32", 12},
+      {"u64", 13},    {"f16", 10},        {"bf16", 16},   {"f32", 1},         {"f64", 11},    {"f8e4m3fn", 17},
+      {"f8e5m2", 19}, {"f8e4m3fnuz", 18}, {"f8e8m0", 24}, {"f8e5m2fnuz", 20}, {"f4e2m1", 23}, {"string", 8},
+  };
+  return table;
+}
+
+TypeMask allElementTypes() {
+  TypeMask all = 0;
+  for (const ElementType &type : elementTypes())
+    all |= type.mask();
+  return all;
+}
+
+std::string describeTypes(TypeMask types) {
+  if (types == allElementTypes())
+    return "any";
+  std::string result;
+  for (const ElementType &type : elementTypes())
+    if (types & type.mask())
+      result += (result.empty() ? "" : " | ") + std::string(type.name);
+  return result;
+}
+
+std::span<const Builtin> builtins() {
+  static constexpr Builtin table[] = {
+      {"known", "value", "first"},
+      {"is_known", "value", "bool"},
+      {"proven", "bool", "bool"},
+      {"error", "string", "never"},
+
+      {"abs", "number|list|tensor", "first"},
+      {"sqrt", "number|list|tensor", "elementwise"},
+      {"floor", "number|list|tensor", "first"},
+      {"ceil", "number|list|tensor", "first"},
+      {"round", "number|list|tensor", "first"},
+      {"min", "number|list|tensor number|list|tensor...", "extreme"},
+      {"max", "number|list|tensor number|list|tensor...", "extreme"},
+      {"rem", "number|list|tensor number|list|tensor", "elementwise"},
+      {"bitcast", "number|list|tensor type", "elementwise"},
+      {"type_of", "int|type", "type"},
+
+      {"len", "list|string|sequence", "int"},
+      {"sum", "list", "total"},
+      {"product", "list", "total"},
+      {"any", "list", "bool"},
+      {"all", "list", "bool"},
+      {"zip", "list list...", "zip"},
+      {"enumerate", "list", "enumerate"},
+      {"reverse", "list", "[item]"},
+      {"repeat", "value int", "[first]"},
+      {"replace", "list int value", "replace"},
+      {"index_of", "list|string value", "int"},
+      {"flatten", "list", "flatten"},
+      {"sorted", "list", "[item]"},
+
+      {"tensor", "number|string|list|tensor type?", "tensor"},
+      {"list", "tensor|list", "[scalar]"},
+      {"map", "function tensor|number|string|list|none...", "map"},
+      {"broadcast", "list...", "[int]"},
+      {"broadcast_index", "list list", "[int]"},
+      {"argsort", "list int int function", "argsort"},
+
+      {"sequence", "type", "sequence"},
+      {"insert", "sequence int tensor", "sequence"},
+      {"erase", "sequence int", "sequence"},
+      {"append", "sequence tensor", "sequence"},
+      {"stack", "sequence list|none?", "tensor"},
+
+      {"some", "tensor|sequence", "optional"},
+      {"nothing", "value", "optional"},
+      {"has_value", "value", "bool"},
+      {"value_of", "value", "value"},
+      {"make_map", "tensor|list tensor|list", "mapping"},
+
+      {"chars", "string", "[string]"},
+      {"split", "string string", "[string]"},
+      {"join", "list", "string"},
+
+      {"fresh_seed", "", "seed"},
+  };
+  return table;
+}
+
+} // namespace onnxrule::dsl

@@ -1,0 +1,68 @@
+// Rule files, places in them, and the mistakes found there.
+#pragma once
+
+#include <iosfwd>
+#include <set>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace onnxrule::dsl {
+
+class SourceFile {
+public:
+  /// Drops a byte order mark and the carriage returns of CRLF line ends.
+  SourceFile(std::string path, std::string contents);
+  SourceFile(const SourceFile &) = delete;
+
+  /// Counted from 1.
+  size_t lineOf(const char *position) const;
+  std::string_view line(size_t number) const;
+
+  const std::string path;
+  const std::string text;
+
+private:
+  std::vector<size_t> lineStarts;
+};
+
+struct Span {
+  const SourceFile *file = nullptr;
+  /// Points into the file's text.
+  std::string_view text;
+
+  size_t line() const { return file->lineOf(text.data()); }
+  /// The `##` lines directly above, if the span is the first thing on its line.
+  std::string documentation() const;
+};
+
+struct Remark {
+  Span span;
+  std::string message;
+};
+
+class Diagnostics {
+public:
+  /// Keeps only the first error at a place: the same mistake is met once for each call of its function.
+  void error(Span span, std::string message, std::vector<Remark> notes = {});
+  size_t count() const { return errors.size(); }
+  /// In the order of files and lines, each with its source line and a caret.
+  void print(std::ostream &out) const;
+
+private:
+  struct Error {
+    Remark what;
+    std::vector<Remark> notes;
+  };
+  std::vector<Error> errors;
+  std::set<std::pair<const char *, size_t>> places;
+};
+
+/// `text` in single quotes.
+std::string quoted(std::string_view text);
+/// "1 operand", "2 operands".
+std::string counted(size_t count, std::string_view noun);
+/// "; did you mean 'x'?", or nothing if no candidate is close to `name`.
+std::string suggestion(std::string_view name, const std::vector<std::string_view> &candidates);
+
+} // namespace onnxrule::dsl
