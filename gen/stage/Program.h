@@ -38,6 +38,8 @@ struct Tensor {
   bool isKnown = false;
 
   Layout layout;
+  /// Set on the rank-1 view of another tensor's memory, through which scheduled kernels read it.
+  Tensor *storage = nullptr;
 
   [[nodiscard]] bool isConstant() const { return data != nullptr; }
   [[nodiscard]] bool isMap() const { return body != nullptr; }

@@ -1,0 +1,20 @@
+// The steps from lowered rules to kernels that all targets share. They look only at structure.
+#pragma once
+
+#include "gen/stage/Program.h"
+
+namespace onnxrule::kernels {
+
+/// Replaces each loop that is known to run no step by its initial value.
+void foldEmptyReductions(stage::Program &program);
+
+/// Removes statements that neither an output nor a check needs.
+void removeDeadCode(stage::Program &program);
+
+/// Gives a map of its own to each loop that several elements of a map share, so that it runs once for them all.
+void hoistSharedLoops(stage::Program &program);
+
+/// Moves maps into their readers: views always, and others where that repeats no real work.
+void fuse(stage::Program &program);
+
+} // namespace onnxrule::kernels

@@ -1,0 +1,123 @@
+#include "targets/kernels/Structure.h"
+
+#include "targets/kernels/Uses.h"
+
+#include <set>
+
+namespace onnxrule::kernels {
+
+using namespace stage;
+
+namespace {
+
+void collectConjuncts(Expr condition, std::set<Expr> &into) {
+  if (condition->op != Op::And) {
+    into.insert(condition);
+    return;
+  }
+  for (Expr operand : condition->operands)
+    collectConjuncts(operand, into);
+}
+
+} // namespace
+
+int64_t estimate(Expr value) {
+  constexpr int64_t typicalDim = 64;
+  Substitution samples;
+  for (Expr var : value->freeVars)
+    if (var->type == DType::I64)
+      samples[var] = intConst(std::clamp(typicalDim, var->range.low, var->range.high));
+  return asInt(substitute(value, samples)).value_or(typicalDim);
+}
+
+int64_t estimateCount(ExprSpan indices) {
+  double count = 1;
+  for (Expr index : indices)
+    count *= static_cast<double>(std::max<int64_t>(estimate(extentOf(index)), 1));
+  return static_cast<int64_t>(std::min(count, 1e15));
+}
+
+Exprs nonUnit(ExprSpan indices) {
+  Exprs result;
+  std::ranges::copy_if(indices, std::back_inserter(result), [](Expr index) { return index->range.high > 0; });
+  return result;
+}
+
+Exprs indicesUsedBy(Expr expr, ExprSpan indices) {
+  Exprs used = nonUnit(indices);
+  std::erase_if(used, [&](Expr index) { return !dependsOn(expr, index); });
+  return used;
+}
+
+Exprs loopsOver(Expr body, ExprSpan indices) {
+  Exprs loops;
+  walk(body, [&](Expr node) {
+    if ((node->op == Op::Fold || node->op == Op::While) &&
+        std::ranges::all_of(node->freeVars, [&](Expr var) { return contains(indices, var) || dependsOn(body, var); }))
+      loops.push_back(node);
+    return node->hasLoop;
+  });
+  return loops;
+}
+
+bool isView(const Tensor *map) {
+  Expr body = map->body;
+  if (body->hasLoop || body->hasCheck)
+    return false;
+  if (!body->readsData)
+    return workOf(body) <= 4;
+  return body->op == Op::Load && isTrue(guardOf(body)) && workOf(body) <= 64 && loadsIn(body).size() == 1;
+}
+
+bool guardsOwnBounds(Expr load) {
+  std::set<Expr> guard;
+  std::set<Expr> bounds;
+  collectConjuncts(guardOf(load), guard);
+  collectConjuncts(inBounds(indicesOf(load), load->tensor->shape), bounds);
+  // A test that the guard lacks is of an index that the rule vouches for.
+  return std::ranges::includes(bounds, guard);
+}
+
+std::optional<SoleReduction> asSoleReduction(Expr body, ExprSpan indices) {
+  Exprs results;
+  walk(body, [&](Expr node) {
+    if (node->op == Op::Result)
+      results.push_back(node);
+    return node->hasLoop && node->op != Op::Result;
+  });
+  if (results.size() != 1)
+    return std::nullopt;
+  std::optional<Reduction> reduction = asReduction(results[0]->operands[0]);
+  if (!reduction || reduction->term->hasLoop || reduction->initial->hasLoop ||
+      indicesUsedBy(results[0], indices) != nonUnit(indices) ||
+      std::ranges::any_of(reduction->indices, [&](Expr index) { return dependsOnAny(extentOf(index), indices); }))
+    return std::nullopt;
+  return SoleReduction{*reduction, results[0]};
+}
+
+std::optional<SoleReduction> asContraction(Expr body, ExprSpan indices) {
+  std::optional<SoleReduction> sum = asSoleReduction(body, indices);
+  if (!sum || sum->op != Op::Add || sum->term->op != Op::Mul || sum->term->operands.size() != 2)
+    return std::nullopt;
+  const Exprs &factors = sum->term->operands;
+  if (indicesUsedBy(factors[0], indices) == indicesUsedBy(factors[1], indices) ||
+      !std::ranges::all_of(factors,
+                           [&](Expr factor) { return factor->readsData && dependsOnAny(factor, sum->indices); }))
+    return std::nullopt;
+  return sum;
+}
+
+Expr replace(Expr body, Expr from, Expr to) {
+  return transform(body, [&](Expr node) { return node == from ? to : node; });
+}
+
+std::pair<Tensor *, Expr> materialize(Expr value, ExprSpan indices, std::string origin) {
+  Exprs own = newIndices(extentsOf(indices));
+  Substitution renamed;
+  for (size_t axis = 0; axis < own.size(); ++axis)
+    renamed[indices[axis]] = own[axis];
+  Tensor *map = newMap(own, substitute(value, renamed), std::move(origin));
+  return {map, load(map, indices)};
+}
+
+} // namespace onnxrule::kernels

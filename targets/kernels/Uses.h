@@ -1,0 +1,36 @@
+// Which tensors a statement reads and defines.
+#pragma once
+
+#include "gen/stage/Program.h"
+
+namespace onnxrule::kernels {
+
+using Tensors = std::vector<stage::Tensor *>;
+
+/// The distinct Load nodes, in a fixed order.
+stage::Exprs loadsIn(stage::Expr expr);
+
+/// The tensor whose memory a Load reads.
+inline stage::Tensor *sourceOf(stage::Expr load) {
+  return load->tensor->storage != nullptr ? load->tensor->storage : load->tensor;
+}
+
+/// Tensors that the statement takes whole, and therefore dense and row-major: what it carries, yields, copies or boxes.
+Tensors wholeOperandsOf(stage::Statement &statement);
+/// Those, and the ones that its own expressions load. Statements inside it are not counted.
+Tensors operandsOf(stage::Statement &statement);
+/// The tensors and Vars that it defines for later statements.
+std::vector<stage::Operand> resultsOf(stage::Statement &statement);
+
+Tensors tensorsAmong(const std::vector<stage::Operand> &operands);
+
+/// The map that a statement computes, or null.
+stage::Tensor *mapOf(stage::Statement &statement);
+
+/// Visits each block that the host runs, inner ones first.
+void forEachHostBlock(stage::Block &block, const std::function<void(stage::Block &)> &visit);
+
+/// Lets `prepare` add statements ahead of each map of the host's blocks.
+void forEachMap(stage::Block &block, const std::function<void(stage::Tensor *, Tensors &ahead)> &prepare);
+
+} // namespace onnxrule::kernels
