@@ -1,0 +1,157 @@
+#include "targets/driver/CommandLine.h"
+
+#include "targets/driver/Header.h"
+#include "targets/driver/Library.h"
+
+#include <llvm/ADT/STLExtras.h>
+#include <llvm/ADT/StringExtras.h>
+#include <llvm/Support/FileSystem.h>
+#include <llvm/Support/Path.h>
+
+#include <getopt.h>
+
+namespace onnxrule::driver {
+namespace {
+
+constexpr const char *usage = R"(usage: onnx-compile MODEL.onnx [options]
+
+Compiles an ONNX model into a shared library, with a C header beside it.
+
+  -o, --output FILE  the library (default: MODEL.so), or the text of --emit (default: standard output)
+  --target NAME      cpu (the default)
+  --cpu NAME         native (the default), x86-64, x86-64-v2, x86-64-v3 (AVX2), x86-64-v4 (AVX-512), aarch64,
+                     or a name that LLVM knows, such as znver4 or neoverse-n1
+  --dim NAME=SIZE    fix a named dim of the inputs; may be repeated
+  --prefix NAME      what the library's C functions start with (default: from the library's name)
+  -O0                turn off rewrites, fusion and tuning
+  --emit STAGE       stop and print onnx, lowered, fused, scheduled, loops, llvm, asm or spirv
+  -h, --help
+  --version
+
+examples:
+  onnx-compile resnet.onnx                                  # writes resnet.so and resnet.h
+  onnx-compile bert.onnx --dim batch=1 --cpu x86-64-v3 -o deploy/bert.so
+)";
+
+[[noreturn]] void fail(const llvm::Twine &message) { throw stage::CompileError(message.str()); }
+
+Stage parseStage(llvm::StringRef name) {
+  constexpr llvm::StringLiteral names[] = {"onnx", "lowered", "fused", "scheduled", "loops", "llvm", "asm", "spirv"};
+  const auto *found = llvm::find(names, name);
+  if (found == std::end(names))
+    fail("unknown stage '" + name + "' for --emit: use one of " + llvm::join(llvm::ArrayRef(names), ", "));
+  return static_cast<Stage>(found - names);
+}
+
+void parseDim(llvm::StringRef argument, std::map<std::string, int64_t> &dims) {
+  auto [name, digits] = argument.rsplit('=');
+  int64_t size = 0;
+  if (name.empty() || digits.getAsInteger(10, size) || size < 0 || size > stage::maxDim)
+    fail("--dim takes NAME=SIZE with a size from 0 to 2^47, such as batch=1, not '" + argument + "'");
+  if (dims.try_emplace(name.str(), size).first->second != size)
+    fail("--dim gives '" + name + "' two sizes");
+}
+
+void checkTarget(llvm::StringRef target, Stage stage) {
+  if (target != "cpu" && target != "spirv" && target != "rocm")
+    fail("unknown target '" + target + "': use cpu");
+  if (target != "cpu" && !(target == "spirv" && stage == Stage::Spirv))
+    fail("the " + target + " target is not available for whole models: use --target cpu");
+}
+
+void chooseOutputs(Request &request) {
+  std::vector<std::string> written;
+  if (request.stage != Stage::Library) {
+    if (request.output.empty())
+      request.output = "-";
+  } else {
+    if (request.output.empty()) {
+      llvm::SmallString<128> path(request.input);
+      llvm::sys::path::replace_extension(path, "so");
+      request.output = path.str();
+    }
+    if (request.output == "-")
+      fail("a library cannot go to standard output: name a file with -o");
+    written.push_back(headerPathFor(request.output));
+    if (written.back() == request.output)
+      fail("'" + request.output + "' is where the header goes: give the library a name that ends in .so");
+    if (request.prefix.empty())
+      request.prefix = prefixForFile(request.output);
+  }
+  written.push_back(request.output);
+  for (const std::string &path : written)
+    if (llvm::sys::fs::equivalent(path, request.input))
+      fail("writing '" + path + "' would overwrite the model");
+}
+
+} // namespace
+
+Request parseCommandLine(int argc, char **argv) {
+  enum Code : uint16_t { Operand = 1, Target = 256, Cpu, Dim, Prefix, Emit, Version };
+  constexpr option options[] = {{"output", required_argument, nullptr, 'o'},
+                                {"target", required_argument, nullptr, Target},
+                                {"cpu", required_argument, nullptr, Cpu},
+                                {"dim", required_argument, nullptr, Dim},
+                                {"prefix", required_argument, nullptr, Prefix},
+                                {"emit", required_argument, nullptr, Emit},
+                                {"help", no_argument, nullptr, 'h'},
+                                {"version", no_argument, nullptr, Version},
+                                {}};
+  Request request;
+  std::string target = "cpu";
+  std::vector<std::string> inputs;
+  // The leading "-" keeps arguments in order, so `argv[at]` is the one being read.
+  for (int at = optind, code; (code = getopt_long(argc, argv, "-:o:O:h", options, nullptr)) != -1; at = optind) {
+    llvm::StringRef value = optarg ? optarg : "";
+    switch (code) {
+    case Operand:
+      inputs.emplace_back(value);
+      break;
+    case 'o':
+      request.output = value;
+      break;
+    case 'O':
+      if (value != "0")
+        fail("unknown option '-O" + value + "': models are optimised unless -O0 is given");
+      request.optimize = false;
+      break;
+    case Target:
+      target = value;
+      break;
+    case Cpu:
+      request.cpu = value;
+      break;
+    case Dim:
+      parseDim(value, request.dims);
+      break;
+    case Prefix:
+      if (!isUsablePrefix(value))
+        fail("--prefix '" + value + "' must be a C identifier that starts with a letter, and must not clash with " +
+             "the names of onnxrule or the C library");
+      request.prefix = value;
+      break;
+    case Emit:
+      request.stage = parseStage(value);
+      break;
+    case 'h':
+      return {.reply = usage};
+    case Version:
+      return {.reply = "onnx-compile " ONNXRULE_VERSION "\n"};
+    case ':':
+      fail(llvm::Twine("option '") + argv[at] + "' needs a value");
+    default:
+      fail(llvm::Twine("unknown option '") + argv[at] + "': see --help");
+    }
+  }
+  inputs.insert(inputs.end(), argv + optind, argv + argc);
+  if (inputs.empty())
+    fail("no model given: see --help");
+  if (inputs.size() > 1)
+    fail("more than one model given: '" + inputs[0] + "' and '" + inputs[1] + "'");
+  request.input = inputs.front();
+  checkTarget(target, request.stage);
+  chooseOutputs(request);
+  return request;
+}
+
+} // namespace onnxrule::driver

@@ -1,0 +1,74 @@
+#include "targets/driver/Link.h"
+
+#include "targets/driver/Carried.h"
+#include "targets/driver/Header.h"
+#include "targets/driver/Manifest.h"
+
+#include <lld/Common/Driver.h>
+#include <llvm/Support/FormatVariadic.h>
+#include <llvm/Support/MemoryBuffer.h>
+#include <llvm/Support/raw_ostream.h>
+
+#include <cstring>
+#include <sys/mman.h>
+
+LLD_HAS_DRIVER(elf)
+
+namespace onnxrule::driver {
+namespace {
+
+std::string architectureOf(const cpu::Description &cpu) { return cpu.isX86() ? "x86_64" : "aarch64"; }
+
+/// lld reads only files. These live in memory until the process ends, so an interrupted compile leaves none behind.
+std::string fileHolding(std::string_view contents) {
+  int descriptor = memfd_create("onnxrule", MFD_CLOEXEC);
+  if (descriptor < 0)
+    throw stage::CompileError(std::string("cannot make a file in memory: ") + strerror(errno));
+  llvm::raw_fd_ostream(descriptor, /*shouldClose=*/false) << contents;
+  return "/proc/self/fd/" + std::to_string(descriptor);
+}
+
+} // namespace
+
+void checkCanLink(const cpu::Description &cpu) {
+  if (!findCarried(architectureOf(cpu) + "/libruntime.a"))
+    throw stage::CompileError("this onnx-compile cannot compile for " + architectureOf(cpu) +
+                              ": the C and C++ cross libraries for it were not installed when it was built");
+}
+
+std::string link(llvm::ArrayRef<std::string_view> objects, const cpu::Description &cpu, std::string_view prefix,
+                 uint64_t weightAlignment, const std::string &scratchPath) {
+  std::vector<std::string> arguments = {"ld.lld",         "-shared",     "--no-undefined",
+                                        "--gc-sections",  "--as-needed", "--threads=1",
+                                        "--eh-frame-hdr", "-znow",       "--output=" + scratchPath};
+
+  // The weights come last, so that their size moves nothing else and no reference has to reach across them.
+  std::string script = llvm::formatv("SECTIONS {{ {0} : ALIGN({1}) {{ KEEP(*({0})) } } INSERT AFTER .bss;\n",
+                                     weightsSection, weightAlignment);
+  std::string exports = "onnxrule_get_api;";
+  for (const ExportedFunction &function : exportedFunctions()) {
+    script += llvm::formatv("{0}_{1} = onnxrule_api_{1};\n", prefix, function.name);
+    exports += llvm::formatv("{0}_{1};", prefix, function.name);
+  }
+  script += "EXTERN(onnxrule_get_api)\nVERSION { { global: " + exports + " local: *; }; }\n";
+  arguments.push_back(fileHolding(script));
+
+  for (std::string_view object : objects)
+    arguments.push_back(fileHolding(object));
+  for (const char *library : {"libruntime.a", "libc.so.6", "libm.so.6"})
+    arguments.push_back(fileHolding(findCarried(architectureOf(cpu) + "/" + library).value_or("")));
+
+  std::vector<const char *> pointers;
+  for (const std::string &argument : arguments)
+    pointers.push_back(argument.c_str());
+  std::string diagnostics;
+  llvm::raw_string_ostream errors(diagnostics);
+  if (lld::lldMain(pointers, errors, errors, {{lld::Gnu, &lld::elf::link}}).retCode != 0)
+    throw stage::CompileError("linking failed: " + llvm::StringRef(diagnostics).split('\n').first.str());
+  auto library = llvm::MemoryBuffer::getFile(scratchPath);
+  if (!library)
+    throw stage::CompileError("cannot read back the linked library: " + library.getError().message());
+  return (*library)->getBuffer().str();
+}
+
+} // namespace onnxrule::driver

@@ -1,0 +1,128 @@
+// onnx-compile: runs the pipeline from an ONNX file to a library, or to the text of an earlier stage.
+#include "targets/cpu/Compile.h"
+#include "targets/driver/CommandLine.h"
+#include "targets/driver/Library.h"
+#include "targets/driver/Link.h"
+#include "targets/graph/Graph.h"
+#include "targets/import/Import.h"
+#include "targets/kernels/Passes.h"
+
+#include <llvm/ADT/StringExtras.h>
+#include <llvm/Support/Error.h>
+#include <llvm/Support/ErrorHandling.h>
+#include <llvm/Support/Signals.h>
+#include <llvm/Support/raw_ostream.h>
+#include <llvm/Support/thread.h>
+
+#include <unistd.h>
+
+namespace onnxrule::driver {
+namespace {
+
+/// Passes recurse over expressions, which grow as deep as a model is long.
+constexpr unsigned stackBytes = 1U << 30;
+
+/// Ends the process at once: nothing that destructors would free outlives it.
+[[noreturn]] void exitWithError(llvm::StringRef message) {
+  // Names from the model can hold anything, and the error must stay one harmless line.
+  std::string line = "onnx-compile: error: ";
+  for (char character : message.rtrim()) {
+    if (llvm::isPrint(character) || !llvm::isASCII(character))
+      line += character;
+    else
+      line += "\\x" + llvm::toHex(llvm::StringRef(&character, 1), /*LowerCase=*/true);
+  }
+  llvm::errs() << line + "\n";
+  llvm::sys::RunInterruptHandlers();
+  _exit(1);
+}
+
+void writeText(const std::string &path, const std::string &text) {
+  llvm::Error error = llvm::writeToOutput(path, [&](llvm::raw_ostream &out) {
+    (out << text).flush();
+    return llvm::Error::success();
+  });
+  if (error)
+    throw stage::CompileError("cannot write " + toString(std::move(error)));
+  if (llvm::outs().has_error())
+    throw stage::CompileError("cannot write to standard output: " + llvm::outs().error().message());
+}
+
+cpu::Options::Stop stopFor(Stage stage) {
+  switch (stage) {
+  case Stage::Scheduled:
+    return cpu::Options::Stop::Scheduled;
+  case Stage::Loops:
+    return cpu::Options::Stop::Loops;
+  case Stage::Llvm:
+    return cpu::Options::Stop::Llvm;
+  case Stage::Assembly:
+    return cpu::Options::Stop::Assembly;
+  default:
+    return cpu::Options::Stop::Object;
+  }
+}
+
+void compile(const Request &request) {
+  cpu::Description cpu = cpu::describe(request.cpu);
+  if (request.stage == Stage::Library)
+    checkCanLink(cpu);
+
+  // Taking these apart again would only cost time.
+  mlir::MLIRContext &context = *graph::createContext().release();
+  mlir::ModuleOp module = importer::importModel(context, request.input, {request.dims}).release();
+  if (request.stage == Stage::Onnx) {
+    graph::inferShapes(module);
+    return writeText(request.output, graph::printModule(module));
+  }
+
+  graph::promoteAttributes(module);
+  if (request.stage == Stage::Spirv)
+    throw stage::CompileError("--emit spirv is not available");
+  stage::Program program = graph::lowerToProgram(module, {request.optimize, cpu});
+  if (request.stage == Stage::Fused) {
+    kernels::foldEmptyReductions(program);
+    kernels::removeDeadCode(program);
+    if (request.optimize)
+      kernels::fuse(program);
+  }
+  if (request.stage <= Stage::Fused)
+    return writeText(request.output, graph::printProgram(context, program));
+
+  cpu::Compiled compiled = cpu::compile(program, {cpu, request.optimize, stopFor(request.stage)});
+  if (request.stage == Stage::Library)
+    writeLibrary(program, compiled, cpu, request.output, request.prefix);
+  else
+    writeText(request.output,
+              request.stage == Stage::Scheduled ? graph::printProgram(context, program) : compiled.code);
+}
+
+[[noreturn]] void run(int argc, char **argv) {
+  try {
+    Request request = parseCommandLine(argc, argv);
+    if (request.reply.empty())
+      compile(request);
+    else
+      writeText("-", request.reply);
+  } catch (const stage::CompileError &error) {
+    exitWithError(error.what());
+  } catch (const std::exception &error) {
+    exitWithError(std::string("internal error: ") + error.what());
+  }
+  _exit(0);
+}
+
+} // namespace
+} // namespace onnxrule::driver
+
+int main(int argc, char **argv) {
+  using namespace onnxrule::driver;
+  std::set_new_handler([] {
+    llvm::errs() << "onnx-compile: error: out of memory\n";
+    llvm::sys::RunInterruptHandlers();
+    _exit(1);
+  });
+  llvm::install_fatal_error_handler(
+      [](void *, const char *reason, bool) { exitWithError(std::string("internal error: ") + reason); });
+  llvm::thread(std::optional(stackBytes), run, argc, argv).join();
+}
