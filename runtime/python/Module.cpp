@@ -1,0 +1,239 @@
+// The module onnxrule._native. InferenceSession inherits `run` from its Session, so that a call runs no Python code.
+#define ONNXRULE_DEFINE_NUMPY_API
+#include "runtime/python/Values.h"
+#include "runtime/run/LoadedModel.h"
+
+#include <algorithm>
+#include <array>
+
+namespace onnxrule::python {
+namespace {
+
+/// Frees the outputs that Python did not adopt.
+struct Outputs : std::pmr::vector<onnxrule_value> {
+  using std::pmr::vector<onnxrule_value>::vector;
+  ~Outputs() {
+    for (onnxrule_value &output : *this)
+      free(output.storage);
+  }
+};
+
+Object namesOf(const onnxrule_port *ports, size_t count) {
+  return makeList(count, [&](size_t k) {
+    PyObject *name = decode(ports[k].name).release();
+    PyUnicode_InternInPlace(&name);
+    return Object(name);
+  });
+}
+
+/// Where `name` is among the model's inputs or outputs.
+size_t positionOf(PyObject *name, const Object &names, const std::string &role) {
+  Py_ssize_t position = PySequence_Index(names.get(), name);
+  if (position >= 0)
+    return position;
+  PyErr_Clear();
+  throw Failure{"InvalidArgument",
+                "the model has no " + role + " '" + textOf(name) + "'; its " + role + "s are " + textOf(names.get())};
+}
+
+class Model {
+public:
+  Model(const char *path, int threads)
+      : loaded(path, threads), inputNames(namesOf(info().inputs, info().input_count)),
+        outputNames(namesOf(info().outputs, info().output_count)) {}
+
+  const onnxrule_info &info() const { return loaded.info(); }
+
+  Object run(PyObject *wanted, PyObject *feed) const {
+    std::array<std::byte, 4096> buffer;
+    std::pmr::monotonic_buffer_resource memory(buffer.data(), buffer.size());
+    std::pmr::vector<size_t> selected = selectOutputs(wanted, memory);
+    InputConverter converter(memory);
+    std::pmr::vector<onnxrule_value> inputs = convertFeed(feed, converter, memory);
+    Outputs outputs(info().output_count, &memory);
+
+    onnxrule_error error;
+    PyThreadState *state = PyEval_SaveThread();
+    onnxrule_status status = loaded.run(inputs.data(), outputs.data(), error);
+    PyEval_RestoreThread(state);
+    if (status != ONNXRULE_OK)
+      throw Failure{status == ONNXRULE_INVALID_ARGUMENT ? "InvalidArgument" : "RunError", error.message};
+
+    Object all = makeList(outputs.size(), [&](size_t k) { return adoptOutput(outputs[k]); });
+    if (selected.empty())
+      return all;
+    return makeList(selected.size(), [&](size_t k) { return share(PyList_GET_ITEM(all.get(), selected[k])); });
+  }
+
+private:
+  /// None and an empty list both stand for all outputs.
+  std::pmr::vector<size_t> selectOutputs(PyObject *wanted, std::pmr::memory_resource &memory) const {
+    std::pmr::vector<size_t> selected(&memory);
+    if (wanted == Py_None)
+      return selected;
+    if (PyUnicode_Check(wanted) || !PySequence_Check(wanted))
+      throw Failure{"InvalidArgument", "output_names must be a list of names, or None"};
+    Object names = own(PySequence_Tuple(wanted));
+    for (Py_ssize_t k = 0; k < PyTuple_GET_SIZE(names.get()); ++k)
+      selected.push_back(positionOf(PyTuple_GET_ITEM(names.get(), k), outputNames, "output"));
+    return selected;
+  }
+
+  std::pmr::vector<onnxrule_value> convertFeed(PyObject *mapping, InputConverter &converter,
+                                               std::pmr::memory_resource &memory) const {
+    Object feed = PyDict_Check(mapping) ? share(mapping) : own(PyDict_New());
+    if (feed.get() != mapping && PyDict_Update(feed.get(), mapping) < 0) {
+      PyErr_Clear();
+      throw Failure{"InvalidArgument", "input_feed must map input names to values"};
+    }
+    std::pmr::vector<onnxrule_value> inputs(info().input_count, &memory);
+    Py_ssize_t used = 0;
+    for (size_t k = 0; k < inputs.size(); ++k) {
+      const onnxrule_port &port = info().inputs[k];
+      PyObject *value = PyDict_GetItem(feed.get(), PyList_GET_ITEM(inputNames.get(), k));
+      if (!value && port.nesting[0] != ONNXRULE_OPTIONAL) {
+        checkNames(feed.get()); // A misspelt name is the likelier cause.
+        throw Failure{"InvalidArgument", "input '" + std::string(port.name) + "' is missing"};
+      }
+      used += value != nullptr;
+      inputs[k] = converter.convert(value ? value : Py_None, port);
+    }
+    if (used != PyDict_GET_SIZE(feed.get()))
+      checkNames(feed.get());
+    return inputs;
+  }
+
+  void checkNames(PyObject *feed) const {
+    Object names = own(PyDict_Keys(feed));
+    for (Py_ssize_t k = 0; k < PyList_GET_SIZE(names.get()); ++k)
+      positionOf(PyList_GET_ITEM(names.get(), k), inputNames, "input");
+  }
+
+  runtime::LoadedModel loaded;
+  Object inputNames, outputNames;
+};
+
+struct Session {
+  PyObject base;
+  Model *model;
+};
+
+Model *&modelSlot(PyObject *self) { return reinterpret_cast<Session *>(self)->model; }
+
+const Model &modelOf(PyObject *self) {
+  if (!modelSlot(self))
+    throw Failure{"Error", "the session has not been initialized"};
+  return *modelSlot(self);
+}
+
+/// Gives what `body` gives, or else sets Python's exception and gives null.
+template <typename Body> PyObject *guarded(Body body) noexcept {
+  try {
+    try {
+      return body().release();
+    } catch (const Failure &failure) {
+      PyErr_SetObject(importName("onnxrule.errors", failure.exception).get(), decode(failure.message).get());
+      return nullptr;
+    }
+  } catch (const PendingException &) {
+    return nullptr;
+  } catch (const std::bad_alloc &) {
+    return PyErr_NoMemory();
+  }
+}
+
+int initialize(PyObject *self, PyObject *arguments, PyObject *) {
+  Object result(guarded([&] {
+    const char *path = nullptr;
+    int threads = 0;
+    if (!PyArg_ParseTuple(arguments, "yi", &path, &threads))
+      throw PendingException();
+    if (modelSlot(self))
+      throw Failure{"Error", "the session already has a model"};
+    try {
+      modelSlot(self) = new Model(path, threads);
+    } catch (const std::runtime_error &error) {
+      throw Failure{"LoadError", error.what()};
+    }
+    return share(Py_None);
+  }));
+  return result ? 0 : -1;
+}
+
+void deallocate(PyObject *self) {
+  PyTypeObject *type = Py_TYPE(self);
+  delete modelSlot(self);
+  type->tp_free(self);
+  Py_DECREF(type);
+}
+
+PyObject *run(PyObject *self, PyObject *const *arguments, Py_ssize_t count, PyObject *keywords) {
+  static constexpr std::array names = {"output_names", "input_feed", "run_options"};
+  std::array<PyObject *, names.size()> bound{};
+  bool valid = size_t(count) <= bound.size();
+  std::copy_n(arguments, valid ? count : 0, bound.begin());
+  for (Py_ssize_t k = 0; valid && keywords && k < PyTuple_GET_SIZE(keywords); ++k) {
+    auto matches = [&](const char *name) {
+      return !PyUnicode_CompareWithASCIIString(PyTuple_GET_ITEM(keywords, k), name);
+    };
+    size_t slot = std::ranges::find_if(names, matches) - names.begin();
+    valid = slot < bound.size() && !bound[slot];
+    if (valid)
+      bound[slot] = arguments[count + k];
+  }
+  if (!valid || !bound[0] || !bound[1])
+    return PyErr_Format(PyExc_TypeError, "the arguments of run() are output_names, input_feed, run_options=None");
+  return guarded([&] { return modelOf(self).run(bound[0], bound[1]); });
+}
+
+Object describePort(const onnxrule_port &port) {
+  Object nesting = makeList(port.depth, [&](size_t k) { return own(PyLong_FromLong(port.nesting[k])); });
+  Object shape = makeList(std::max<int64_t>(port.rank, 0), [&](size_t k) {
+    if (port.dims[k] >= 0)
+      return own(PyLong_FromLongLong(port.dims[k]));
+    return *port.dim_names[k] ? decode(port.dim_names[k]) : share(Py_None);
+  });
+  return own(Py_BuildValue("OOiiO", decode(port.name).get(), nesting.get(), port.type, port.key_type, shape.get()));
+}
+
+PyObject *describePorts(PyObject *self, PyObject *) {
+  return guarded([&] {
+    const onnxrule_info &info = modelOf(self).info();
+    Object inputs = makeList(info.input_count, [&](size_t k) { return describePort(info.inputs[k]); });
+    Object outputs = makeList(info.output_count, [&](size_t k) { return describePort(info.outputs[k]); });
+    return own(PyTuple_Pack(2, inputs.get(), outputs.get()));
+  });
+}
+
+PyMethodDef methods[] = {
+    {"run", _PyCFunction_CAST(run), METH_FASTCALL | METH_KEYWORDS,
+     "run($self, output_names, input_feed, run_options=None)\n--\n\n"
+     "Runs the model on a dict of inputs, and gives a list of the named outputs, or of all for None."},
+    {"_ports", describePorts, METH_NOARGS, nullptr},
+    {}};
+
+PyType_Slot slots[] = {{Py_tp_new, reinterpret_cast<void *>(PyType_GenericNew)},
+                       {Py_tp_init, reinterpret_cast<void *>(initialize)},
+                       {Py_tp_dealloc, reinterpret_cast<void *>(deallocate)},
+                       {Py_tp_methods, methods},
+                       {}};
+
+PyType_Spec sessionSpec = {"onnxrule._native.Session", sizeof(Session), 0, Py_TPFLAGS_DEFAULT | Py_TPFLAGS_BASETYPE,
+                           slots};
+
+PyModuleDef definition = {PyModuleDef_HEAD_INIT, "onnxrule._native", nullptr, -1};
+
+} // namespace
+} // namespace onnxrule::python
+
+PyMODINIT_FUNC PyInit__native() {
+  using namespace onnxrule::python;
+  return guarded([] {
+    if (PyArray_ImportNumPyAPI() < 0)
+      throw PendingException();
+    Object module = own(PyModule_Create(&definition));
+    if (PyModule_AddObjectRef(module.get(), "Session", own(PyType_FromSpec(&sessionSpec)).get()) < 0)
+      throw PendingException();
+    return module;
+  });
+}

@@ -1,0 +1,56 @@
+"""ONNX Runtime's option classes, so that code written for it runs unchanged."""
+
+from dataclasses import dataclass, field
+from enum import IntEnum
+
+
+class GraphOptimizationLevel(IntEnum):
+    ORT_DISABLE_ALL = 0
+    ORT_ENABLE_BASIC = 1
+    ORT_ENABLE_EXTENDED = 2
+    ORT_ENABLE_LAYOUT = 3
+    ORT_ENABLE_ALL = 99
+
+
+class ExecutionMode(IntEnum):
+    ORT_SEQUENTIAL = 0
+    ORT_PARALLEL = 1
+
+
+@dataclass(slots=True)
+class SessionOptions:
+    """ORT_DISABLE_ALL compiles at -O0, and every other level optimizes fully. 0 threads is one for each CPU."""
+
+    intra_op_num_threads: int = 0
+    graph_optimization_level: GraphOptimizationLevel = GraphOptimizationLevel.ORT_ENABLE_ALL
+    dims: dict[str, int] = field(default_factory=dict)
+
+    # These tune an interpreter, and mean nothing to a compiled model.
+    inter_op_num_threads: int = 0
+    execution_mode: ExecutionMode = ExecutionMode.ORT_SEQUENTIAL
+    enable_cpu_mem_arena: bool = True
+    enable_mem_pattern: bool = True
+    enable_mem_reuse: bool = True
+    use_deterministic_compute: bool = False
+    log_severity_level: int = -1
+    log_verbosity_level: int = 0
+    logid: str = ""
+    config: dict[str, str] = field(default_factory=dict)
+
+    def add_free_dimension_override_by_name(self, name: str, value: int) -> None:
+        self.dims[name] = value
+
+    def add_session_config_entry(self, key: str, value: str) -> None:
+        self.config[key] = value
+
+    def get_session_config_entry(self, key: str) -> str:
+        return self.config[key]
+
+
+@dataclass(slots=True)
+class RunOptions:
+    """Accepted and without effect, since a run logs nothing."""
+
+    log_severity_level: int = -1
+    log_verbosity_level: int = 0
+    logid: str = ""
