@@ -3,6 +3,7 @@
 import hashlib
 import json
 import os
+import shlex
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
@@ -32,9 +33,8 @@ def digest(path):
 
 def tidy_key(entry, version):
     """Names everything that decides clang-tidy's verdict on a file, or is None if the file has not been built."""
-    heading, *lines = output_of(
-        "ninja", "-C", BUILD, "-t", "deps", os.path.relpath(BUILD / entry["output"], BUILD)
-    ).split("\n")
+    words = shlex.split(entry["command"])
+    heading, *lines = output_of("ninja", "-C", BUILD, "-t", "deps", words[words.index("-o") + 1]).split("\n")
     if "(VALID)" not in heading:
         return None
     included = {Path(os.path.normpath(BUILD / line.strip())) for line in lines if line}

@@ -1,0 +1,84 @@
+"""Runs ONNX's own test data. It fails on any case that does not pass, unless that is refused for want of a rule."""
+
+import argparse
+import os
+import re
+from collections import Counter
+from functools import partial
+
+import onnx
+
+from conformance.cases import SUITES, Variant, cases_of, judge
+from conformance.workers import run_all
+from support.graphs import nodes_of
+from support.paths import ROOT
+from support.rules import ruled_operators
+
+VERDICTS = ("passed", "refused", "wrong", "crashed", "hung")
+
+
+def parse(arguments):
+    parser = argparse.ArgumentParser("./dev conformance", description=__doc__)
+    add = parser.add_argument
+    add("-k", dest="pattern", default="", help="only cases whose name matches this regular expression")
+    add("--op", action="append", default=[], help="only cases that use one of these operators (A,B or repeated)")
+    add("--suite", action="append", choices=SUITES, help="may be repeated; the default is all")
+    add("--hard", action="store_true", help="only the cases of test/hard-cases.txt")
+    add("-O0", dest="optimize", action="store_false", help="compile without rewrites, fusion and tuning")
+    add("--constant-inputs", action="store_true", help="turn the inputs into initializers")
+    add("--unknown-dims", action="store_true", help="make every dim of every float input unknown")
+    add("--target", default="cpu")
+    add("--cpu", help="the CPU to compile for")
+    add("--jobs", type=int, default=len(os.sched_getaffinity(0)))
+    add("--deadline", type=float, default=120, help="seconds for each case")
+    add("-v", "--verbose", action="store_true", help="list every case, with its path and the whole reason")
+    return parser.parse_args(arguments)
+
+
+def operators_of(case):
+    model = onnx.load(case.path)
+    local = {(function.domain, function.name) for function in model.functions}
+    return {(node.domain, node.op_type) for node in nodes_of(model)} - local
+
+
+def select(options):
+    cases = [case for suite in options.suite or SUITES for case in cases_of(suite)]
+    cases = [case for case in cases if re.search(options.pattern, case.name)]
+    if options.hard:
+        hard = set((ROOT / "test/hard-cases.txt").read_text().split())
+        cases = [case for case in cases if case.name in hard]
+    if wanted := {name for names in options.op for name in names.split(",")}:
+        cases = [case for case in cases if any(name in wanted for _, name in operators_of(case))]
+    if not cases:
+        raise SystemExit("no case matches")
+    return cases
+
+
+def missing_rule(case, reason):
+    """The operator for want of whose rule the case was refused, if that was why."""
+    missing = sorted(name for _, name in operators_of(case) - ruled_operators())
+    return next((name for name in missing if re.search(rf"\b{re.escape(name)}\b", reason)), None)
+
+
+def main(arguments):
+    """Prints a report, and counts the cases that "passed", "failed" and were "skipped" for want of a rule."""
+    options = parse(arguments)
+    variant = Variant(options.optimize, options.constant_inputs, options.unknown_dims, options.target, options.cpu)
+    cases = select(options)
+    verdicts, wanted = Counter(), Counter()
+    for case, (verdict, reason) in run_all(partial(judge, variant=variant), cases, options.jobs, options.deadline):
+        verdicts[verdict] += 1
+        missing = missing_rule(case, reason) if verdict == "refused" else None
+        if missing:
+            wanted[missing] += 1
+        if options.verbose:
+            print(f"{verdict:8}{case.name} ({case.path}) {reason}", flush=True)
+        elif verdict != "passed" and not missing:
+            first_line = reason.partition("\n")[0]
+            print(f"{verdict:8}{case.name}: {first_line}", flush=True)
+    if wanted:
+        print(f"{wanted.total()} refused for want of a rule:", ", ".join(f"{n} {c}" for n, c in sorted(wanted.items())))
+    print(f"{len(cases)} cases:", ", ".join(f"{verdicts[verdict]} {verdict}" for verdict in VERDICTS))
+    return Counter(
+        passed=verdicts["passed"], skipped=wanted.total(), failed=len(cases) - verdicts["passed"] - wanted.total()
+    )

@@ -1,0 +1,92 @@
+"""Gets the real models: downloads the sentence encoder, and exports the zoo."""
+
+import shutil
+import subprocess
+import sys
+import tempfile
+from functools import cache
+from pathlib import Path
+
+import numpy as np
+import onnx
+from huggingface_hub import hf_hub_download
+from tokenizers import Tokenizer
+
+from support.graphs import read_data_sets
+from support.paths import CACHE, ROOT
+
+ENCODER = "Xenova/all-MiniLM-L6-v2"
+
+CORE_MODELS = ("mlp", "lenet", "resnet18", "resnet50", "mobilenetv2", "minilm", "bert_base")
+ZOO_MODELS = (
+    *CORE_MODELS,
+    *("lstm", "efficientnet_b0", "convnext_tiny", "vit_small", "gpt2_decode", "minilm_int8", "resnet50_int8"),
+)
+# The limit on the relative L2 error against ONNX Runtime.
+TOLERANCE = 5e-4
+# Rounding to 8 bits amplifies differences: ONNX Runtime differs from itself by 0.07 with its optimizer off.
+QUANTIZED_TOLERANCE = 0.15
+
+CONDA_PACKAGES = [
+    "python=3.11",
+    "pytorch-cpu=2.13",
+    "torchvision=*=cpu*",
+    "timm",
+    "transformers=5.17",
+    "onnx=1.22",
+    "onnxruntime=*=*cpu*",
+]
+PIP_PACKAGES = ["torch==2.13.*", "torchvision", "timm", "transformers==5.17.*", "onnx==1.22.*", "onnxruntime"]
+
+
+def tolerance_of(name):
+    return QUANTIZED_TOLERANCE if name.endswith("_int8") else TOLERANCE
+
+
+@cache
+def encoder_path():
+    return hf_hub_download(ENCODER, "onnx/model.onnx")
+
+
+def tokenize(sentences):
+    """The encoder's feed, padded to the longest sentence."""
+    tokenizer = Tokenizer.from_file(hf_hub_download(ENCODER, "tokenizer.json"))
+    tokenizer.enable_padding()
+    tokenizer.enable_truncation(512)
+    encodings = tokenizer.encode_batch(list(sentences))
+    fields = {"input_ids": "ids", "attention_mask": "attention_mask", "token_type_ids": "type_ids"}
+    return {name: np.array([getattr(one, field) for one in encodings], np.int64) for name, field in fields.items()}
+
+
+def embeddings(hidden, feed):
+    """Each sentence's mean token, at unit length."""
+    sums = (hidden * feed["attention_mask"][..., None]).sum(axis=1)
+    return sums / np.linalg.norm(sums, axis=1, keepdims=True)
+
+
+def exporter_python():
+    """PyTorch is large and only exports, so it has an environment of its own. Conda's build leaves out CUDA."""
+    folder = CACHE / "zoo-env"
+    python = folder / "bin/python"
+    if python.exists() and subprocess.run([python, "-c", "import timm, transformers, onnxruntime"]).returncode == 0:
+        return python
+    if shutil.which("micromamba"):
+        subprocess.run(["micromamba", "create", "-qy", "-p", folder, "-c", "conda-forge", *CONDA_PACKAGES], check=True)
+    else:
+        subprocess.run([sys.executable, "-m", "venv", folder], check=True)
+        subprocess.run([python, "-m", "pip", "install", "-q", *PIP_PACKAGES], check=True)
+    return python
+
+
+def zoo_model(name):
+    """The path of a zoo model, which is exported on first use, and its feeds."""
+    folder = CACHE / "zoo" / name
+    if not folder.exists():
+        print(f"exporting {name}", file=sys.stderr, flush=True)
+        folder.parent.mkdir(parents=True, exist_ok=True)
+        with tempfile.TemporaryDirectory(dir=CACHE) as scratch:
+            command = [exporter_python(), "-I", "-W", "ignore", ROOT / "test/zoo.py", scratch, name]
+            subprocess.run(command, check=True, stdout=subprocess.DEVNULL)
+            Path(scratch, name).rename(folder)
+    path = folder / "model.onnx"
+    return path, [feed for feed, _ in read_data_sets(onnx.load(path), folder)]

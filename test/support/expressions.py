@@ -1,0 +1,128 @@
+"""Builds small models from expressions: `op.Relu(op.Add(array, const(other)))`.
+
+An operand is a node's result, an array (an input of the model), `const(x)` (an initializer), None (left out), or a
+Python number, string or list (an initializer of i64, f32, bool or strings). Keywords are attributes, except that
+`outputs=n` gives a tuple of n results and `domain` is the node's domain. An attribute that is None is left out.
+"""
+
+from dataclasses import dataclass
+from functools import partial
+
+import numpy as np
+from onnx import helper, numpy_helper
+
+from support.compare import is_float
+
+
+@dataclass(eq=False)
+class Leaf:
+    array: np.ndarray
+    constant: bool = False
+    # Whether its dims are left open in a model with unknown dims. By default, those of floats are.
+    unknown_dims: bool | None = None
+
+
+@dataclass(eq=False)
+class Node:
+    operator: str
+    domain: str
+    operands: list
+    attributes: dict
+    output_count: int
+
+
+@dataclass(eq=False)
+class Result:
+    node: Node
+    index: int
+
+
+def array_of(value):
+    array = np.asarray(value)
+    if array.dtype.kind == "U":
+        return array.astype(object)
+    if array.dtype == np.float64 and not isinstance(value, np.ndarray | np.generic):
+        return array.astype(np.float32)
+    return array
+
+
+def const(value):
+    return Leaf(array_of(value), constant=True)
+
+
+def dynamic(value):
+    """An input whose dims may be unknown although it does not hold floats."""
+    return Leaf(array_of(value), unknown_dims=True)
+
+
+def call(operator, *operands, outputs=None, domain="", **attributes):
+    node = Node(operator, domain, list(operands), attributes, outputs or 1)
+    return Result(node, 0) if outputs is None else tuple(Result(node, k) for k in range(outputs))
+
+
+class Operators:
+    def __getattr__(self, name):
+        return partial(call, name)
+
+
+op = Operators()
+
+
+def element_type(array):
+    return helper.np_dtype_to_tensor_dtype(array.dtype)
+
+
+def attribute_of(name, value):
+    if isinstance(value, np.ndarray):
+        value = numpy_helper.from_array(value)
+    return helper.make_attribute(name, value)
+
+
+class Builder:
+    """The model that computes `results`, its feed, and the inputs whose dims may be made unknown."""
+
+    def __init__(self, results, opsets):
+        self.graph = helper.make_graph([], "test", [], [])
+        self.feed, self.resizable, self.names = {}, set(), {}
+        self.graph.output.extend([helper.make_empty_tensor_value_info(self.name(result)) for result in results])
+        domains = {"", *(node.domain for node in self.graph.node)}
+        imports = [helper.make_opsetid(domain, opsets[domain]) for domain in sorted(domains)]
+        self.model = helper.make_model(self.graph, opset_imports=imports)
+        self.model.ir_version = max(4, helper.find_min_ir_version_for(imports, ignore_unknown=True))
+
+    def name(self, value):
+        if value is None:
+            return ""
+        if isinstance(value, Result):
+            return f"{self.add_once(value.node, self.add_node)}_{value.index}"
+        return self.add_once(value, self.add_leaf)
+
+    def add_once(self, value, add):
+        if id(value) not in self.names:
+            self.names[id(value)] = name = f"v{len(self.names)}"
+            add(value, name)
+        return self.names[id(value)]
+
+    def add_node(self, node, name):
+        operands = [self.name(operand) for operand in node.operands]
+        outputs = [f"{name}_{k}" for k in range(node.output_count)]
+        proto = helper.make_node(node.operator, operands, outputs, name, domain=node.domain)
+        proto.attribute.extend(attribute_of(*item) for item in node.attributes.items() if item[1] is not None)
+        self.graph.node.append(proto)
+
+    def add_leaf(self, leaf, name):
+        if not isinstance(leaf, Leaf):
+            leaf = Leaf(array_of(leaf), constant=not isinstance(leaf, np.ndarray | np.generic))
+        if leaf.constant:
+            self.graph.initializer.append(numpy_helper.from_array(leaf.array, name))
+            return
+        self.graph.input.append(helper.make_tensor_value_info(name, element_type(leaf.array), leaf.array.shape))
+        self.feed[name] = leaf.array
+        if is_float(leaf.array.dtype) if leaf.unknown_dims is None else leaf.unknown_dims:
+            self.resizable.add(name)
+
+    def declare_outputs(self, values):
+        """Gives each output the element type of its expected value, and no shape."""
+        for output, value in zip(self.model.graph.output, values, strict=True):
+            if isinstance(value, np.ndarray):
+                output.type.tensor_type.elem_type = element_type(value)
