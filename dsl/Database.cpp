@@ -1,4 +1,5 @@
 #include "dsl/Database.h"
+#include "dsl/Examples.h"
 
 #include <algorithm>
 
@@ -32,7 +33,17 @@ void Database::addFile(std::string path, std::string text) {
 void Database::analyze() {
   declareGlobals(*this);
   resolveNames(*this);
-  checkCycles(*this);
+  if (!checkCycles(*this))
+    return;
+  for (const RuleFile &file : files)
+    forEachExample(file, [&](const Node &example, const Version *enclosing) {
+      try {
+        evaluateExample(example, enclosing);
+      } catch (const Remark &mistake) {
+        if (!mistake.message.empty())
+          diagnostics.error(mistake.span, mistake.message);
+      }
+    });
 }
 
 const Symbol *Database::findGlobal(std::string_view name, std::string_view domain) const {

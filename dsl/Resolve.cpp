@@ -279,6 +279,10 @@ private:
     }
     case Syntax::Lambda:
       return resolveFunction(node);
+    case Syntax::Match:
+      if (node.children.size() == 1)
+        diagnostics.error(node.span, "a 'match' needs at least one case");
+      return resolveChildren(node);
     case Syntax::Arm:
       for (Node *alternative : node[0].children)
         if (!alternative->isWildcard())
