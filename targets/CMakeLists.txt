@@ -1,4 +1,4 @@
-foreach(folder IN ITEMS graph import kernels emit cpu gpu spirv driver)
+foreach(folder IN ITEMS graph import kernels emit cpu gpu spirv driver opt)
   if(EXISTS "${CMAKE_CURRENT_SOURCE_DIR}/${folder}/CMakeLists.txt")
     add_subdirectory(${folder})
   endif()

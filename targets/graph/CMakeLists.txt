@@ -1,0 +1,56 @@
+# Makes FILE.td's INCLUDES (such as Ops.h) with the matching mlir-tblgen actions, and adds them to `generated`.
+function(onnxrule_tablegen td stem)
+  set(action_Dialect.h -gen-dialect-decls)
+  set(action_Dialect.cpp -gen-dialect-defs)
+  set(action_Types.h -gen-typedef-decls)
+  set(action_Types.cpp -gen-typedef-defs)
+  set(action_Ops.h -gen-op-decls)
+  set(action_Ops.cpp -gen-op-defs)
+  cmake_parse_arguments(PARSE_ARGV 2 arg "" "" "INCLUDES;DEPENDS")
+  list(TRANSFORM MLIR_INCLUDE_DIRS PREPEND -I OUTPUT_VARIABLE search)
+  foreach(include IN LISTS arg_INCLUDES)
+    set(output "${CMAKE_CURRENT_BINARY_DIR}/${stem}${include}.inc")
+    add_custom_command(OUTPUT "${output}"
+      COMMAND mlir-tblgen ${action_${include}} ${search} "-I${PROJECT_SOURCE_DIR}" "${td}" --write-if-changed -o "${output}"
+      DEPENDS "${td}" "${CMAKE_CURRENT_SOURCE_DIR}/onnx/Base.td" ${arg_DEPENDS} VERBATIM)
+    list(APPEND generated "${output}")
+  endforeach()
+  set(generated "${generated}" PARENT_SCOPE)
+endfunction()
+file(MAKE_DIRECTORY "${CMAKE_CURRENT_BINARY_DIR}/onnx" "${CMAKE_CURRENT_BINARY_DIR}/kernel")
+
+# The operations that come from rules. Each shard takes seconds to build, and a rule file always falls in the same one.
+# No pass calls their methods, so they are not worth optimizing.
+get_property(records GLOBAL PROPERTY ONNXRULE_ODS_FILES)
+foreach(record IN LISTS records)
+  cmake_path(GET record FILENAME name)
+  string(MD5 hash "${name}")
+  string(SUBSTRING "${hash}" 0 4 hash)
+  math(EXPR shard "0x${hash} % 4")
+  list(APPEND records_${shard} "${record}")
+endforeach()
+foreach(shard RANGE 3)
+  set(text "include \"targets/graph/onnx/Base.td\"\n")
+  foreach(record IN LISTS records_${shard})
+    string(APPEND text "include \"${record}\"\n")
+  endforeach()
+  file(CONFIGURE OUTPUT onnx/Shard${shard}.td CONTENT "${text}")
+  configure_file(onnx/Shard.cpp.in onnx/Shard${shard}.cpp @ONLY)
+  onnxrule_tablegen("${CMAKE_CURRENT_BINARY_DIR}/onnx/Shard${shard}.td" onnx/Shard${shard}
+                    INCLUDES Ops.h Ops.cpp DEPENDS ${records_${shard}})
+  list(APPEND shards "${CMAKE_CURRENT_BINARY_DIR}/onnx/Shard${shard}.cpp")
+endforeach()
+add_library(onnxrule_onnx_ops STATIC ${shards} ${generated})
+add_dependencies(onnxrule_onnx_ops onnxrule_generated)
+target_compile_options(onnxrule_onnx_ops PRIVATE -O0 -w)
+target_link_libraries(onnxrule_onnx_ops PUBLIC onnxrule_llvm MLIR)
+
+set(generated "")
+onnxrule_tablegen("${CMAKE_CURRENT_SOURCE_DIR}/onnx/Core.td" onnx/Core
+                  INCLUDES Dialect.h Dialect.cpp Types.h Types.cpp Ops.h Ops.cpp)
+onnxrule_tablegen("${CMAKE_CURRENT_SOURCE_DIR}/kernel/Kernel.td" kernel/Kernel
+                  INCLUDES Dialect.h Dialect.cpp Ops.h Ops.cpp)
+file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp)
+add_library(onnxrule_graph STATIC ${sources} ${generated})
+onnxrule_use_mlir(onnxrule_graph)
+target_link_libraries(onnxrule_graph PUBLIC onnxrule_onnx_ops onnxrule_rules onnxrule_stage)
