@@ -34,7 +34,6 @@ enum class Kind : uint8_t {
   Graph,
   Description, ///< A `type` attribute that describes a whole value.
   Template,    ///< Text with run-time values in it, for a message.
-  Never,       ///< What `error(...)` gives under a run-time condition.
 };
 
 /// `Value{}` is `none`.
