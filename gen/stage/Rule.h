@@ -142,7 +142,7 @@ Value abs(Args), sqrt(Args), floor(Args), ceil(Args), round(Args), min(Args), ma
 Value len(Args), sum(Args), product(Args), any(Args), all(Args), zip(Args), enumerate(Args), reverse(Args),
     repeat(Args), replace(Args), index_of(Args), flatten(Args), sorted(Args);
 Value tensor(Args), list(Args), map(Args), broadcast(Args), broadcast_index(Args), argsort(Args);
-Value sequence(Args), insert(Args), erase(Args), append(Args), stack(Args);
+Value sequence(Args), is_sequence(Args), insert(Args), erase(Args), append(Args), stack(Args);
 Value some(Args), nothing(Args), has_value(Args), value_of(Args), make_map(Args);
 Value chars(Args), split(Args), join(Args), fresh_seed(Args);
 // NOLINTEND(readability-identifier-naming)

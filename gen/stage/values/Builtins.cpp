@@ -170,7 +170,7 @@ Value builtin::flatten(Args args) {
 Value builtin::sorted(Args args) {
   Args items = itemsOf(known(args));
   Values result(items.begin(), items.end());
-  std::ranges::stable_sort(result, comesBefore);
+  std::ranges::sort(result, comesBefore);
   return listOf(std::move(result));
 }
 

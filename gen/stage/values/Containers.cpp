@@ -207,6 +207,11 @@ Value builtin::sequence(Args args) {
   return containerValue({{.nesting = {Nesting::Sequence, Nesting::Tensor}, .type = typeOf(args[0])}});
 }
 
+Value builtin::is_sequence(Args args) {
+  expectArguments(args, 1, 1);
+  return boolean(args[0].is(Kind::Sequence));
+}
+
 Value builtin::insert(Args args) {
   expectArguments(args, 3, 3);
   Boxed result = containerOf(expect(args[0], Kind::Sequence));

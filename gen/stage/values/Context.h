@@ -5,6 +5,7 @@
 #include "gen/stage/Rule.h"
 
 #include <unordered_set>
+#include <utility>
 
 namespace onnxrule::stage {
 

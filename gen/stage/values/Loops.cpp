@@ -70,8 +70,10 @@ public:
     // The first attempt stands for the first iteration, so if it fails, the loop fails whenever it is entered.
     if (!tryInBody(enters, stageStep))
       return initial;
-    for (Enter enter(body); !isSettled;)
+    while (!isSettled) {
+      Enter enter(body);
       stageStep();
+    }
 
     Operands start;
     form.flatten(initial, start);
