@@ -14,7 +14,8 @@ function(onnxrule_library_path result architecture name)
   set(${result} "${path}" PARENT_SCOPE)
 endfunction()
 
-function(onnxrule_add_stub architecture name)
+# Is carried as ROLE.so.
+function(onnxrule_add_stub architecture role name)
   onnxrule_library_path(library ${architecture} ${name})
   set(stub "${CMAKE_CURRENT_BINARY_DIR}/${architecture}/${name}")
   add_custom_command(OUTPUT "${stub}"
@@ -24,7 +25,7 @@ function(onnxrule_add_stub architecture name)
             "-Wl,--version-script=${stub}.map" -Wl,-soname=${name} -o "${stub}"
     DEPENDS StubLibrary.cmake "${library}" VERBATIM)
   add_custom_target(onnxrule_stub_${architecture}_${name} DEPENDS "${stub}")
-  onnxrule_carry(${architecture}/${name} "${stub}" onnxrule_stub_${architecture}_${name})
+  onnxrule_carry(${architecture}/${role}.so "${stub}" onnxrule_stub_${architecture}_${name})
 endfunction()
 
 # A static library of code that goes into models.
@@ -36,10 +37,37 @@ function(onnxrule_add_archive architecture name)
     POSITION_INDEPENDENT_CODE ON CXX_VISIBILITY_PRESET hidden VISIBILITY_INLINES_HIDDEN ON)
   target_compile_options(${target} PRIVATE --target=${architecture}-linux-gnu -O2 -fno-exceptions -fno-rtti
     -ffunction-sections -fdata-sections $<$<STREQUAL:${architecture},aarch64>:-mno-outline-atomics>)
-  onnxrule_carry(${architecture}/lib${name}.a "${CMAKE_CURRENT_BINARY_DIR}/${architecture}/lib${name}.a" ${target})
 endfunction()
 
-file(GLOB core_sources CONFIGURE_DEPENDS core/*.cpp)
+# The host primitives in host/PART, and what they use of the static libraries that follow, as one object.
+function(onnxrule_add_part architecture part)
+  set(archives "")
+  foreach(name IN LISTS ARGN)
+    onnxrule_library_path(archive ${architecture} lib${name}.a)
+    if(NOT IS_ABSOLUTE "${archive}")
+      message(STATUS "Models for ${architecture} cannot use the ${part} primitives: lib${name}.a is not installed")
+      return()
+    endif()
+    list(APPEND archives "${archive}")
+  endforeach()
+
+  file(GLOB sources CONFIGURE_DEPENDS host/${part}/*.cpp)
+  onnxrule_add_archive(${architecture} ${part} ${sources})
+  set(own onnxrule_${part}_${architecture})
+  target_include_directories(${own} SYSTEM PRIVATE ${openjpeg_folders})
+  set(object "${CMAKE_CURRENT_BINARY_DIR}/${architecture}/${part}.o")
+  add_custom_command(OUTPUT "${object}"
+    COMMAND "${LLVM_TOOLS_BINARY_DIR}/ld.lld" --relocatable --unique --strip-debug -o "${object}"
+            --whole-archive $<TARGET_FILE:${own}> --no-whole-archive ${archives}
+    DEPENDS ${own} ${archives} VERBATIM)
+  add_custom_target(${own}_linked DEPENDS "${object}")
+  onnxrule_carry(${architecture}/${part}.o "${object}" ${own}_linked)
+endfunction()
+
+file(GLOB core_sources CONFIGURE_DEPENDS core/*.cpp host/*.cpp)
+file(GLOB openjpeg_folders /usr/include/openjpeg-*)
+set(loader_x86_64 ld-linux-x86-64.so.2)
+set(loader_aarch64 ld-linux-aarch64.so.1)
 foreach(architecture IN ITEMS x86_64 aarch64)
   onnxrule_library_path(cxx_library ${architecture} libstdc++.a)
   if(NOT IS_ABSOLUTE "${cxx_library}")
@@ -47,9 +75,15 @@ foreach(architecture IN ITEMS x86_64 aarch64)
     continue()
   endif()
   file(MAKE_DIRECTORY "${CMAKE_CURRENT_BINARY_DIR}/${architecture}")
-  onnxrule_add_archive(${architecture} runtime ${core_sources} host/Text.cpp)
-  onnxrule_add_stub(${architecture} libc.so.6)
-  onnxrule_add_stub(${architecture} libm.so.6)
+  onnxrule_add_archive(${architecture} runtime ${core_sources})
+  onnxrule_carry(${architecture}/libruntime.a "${CMAKE_CURRENT_BINARY_DIR}/${architecture}/libruntime.a"
+                 onnxrule_runtime_${architecture})
+  onnxrule_add_stub(${architecture} libc libc.so.6)
+  onnxrule_add_stub(${architecture} libm libm.so.6)
+  onnxrule_add_stub(${architecture} loader ${loader_${architecture}})
+  onnxrule_add_part(${architecture} unicode utf8proc)
+  onnxrule_add_part(${architecture} regex re2 stdc++ gcc_eh gcc)
+  onnxrule_add_part(${architecture} image jpeg png16 tiff webp openjp2 deflate z gcc)
 endforeach()
 onnxrule_carry(onnxrule.h "${CMAKE_CURRENT_SOURCE_DIR}/include/onnxrule.h" "")
 

@@ -1,5 +1,5 @@
 // The host calls on strings that need no library.
-#include "runtime/core/Call.h"
+#include "runtime/host/Host.h"
 
 #include <algorithm>
 
@@ -13,6 +13,33 @@ int64_t onnxrule_host_string_concat(CallHeader *header, int64_t left, int64_t ri
     return 0;
   std::ranges::copy(second, std::ranges::copy(first, joined).out);
   return call.intern({joined, first.size() + second.size()});
+}
+
+int64_t onnxrule_host_string_size(CallHeader *call, int64_t text) { return std::ssize(Call::of(call).text(text)); }
+
+int64_t onnxrule_host_string_byte(CallHeader *call, int64_t text, int64_t position) {
+  std::string_view bytes = Call::of(call).text(text);
+  return position >= 0 && position < std::ssize(bytes) ? static_cast<uint8_t>(bytes[position]) : 0;
+}
+
+int64_t onnxrule_host_string_slice(CallHeader *call, int64_t text, int64_t begin, int64_t end) {
+  std::string_view bytes = Call::of(call).text(text);
+  begin = std::clamp<int64_t>(begin, 0, std::ssize(bytes));
+  end = std::clamp<int64_t>(end, begin, std::ssize(bytes));
+  return Call::of(call).intern({bytes.data() + begin, bytes.data() + end});
+}
+
+int64_t onnxrule_host_string_find(CallHeader *call, int64_t text, int64_t part, int64_t begin) {
+  std::string_view bytes = Call::of(call).text(text), wanted = Call::of(call).text(part);
+  begin = std::max<int64_t>(begin, 0);
+  if (begin > std::ssize(bytes))
+    return -1;
+  const void *found = memmem(bytes.data() + begin, bytes.size() - begin, wanted.data(), wanted.size());
+  return found ? static_cast<const char *>(found) - bytes.data() : -1;
+}
+
+int64_t onnxrule_host_string_compare(CallHeader *call, int64_t left, int64_t right) {
+  return std::clamp(Call::of(call).text(left).compare(Call::of(call).text(right)), -1, 1);
 }
 
 } // namespace onnxrule::runtime

@@ -5,6 +5,7 @@
 #include "targets/driver/Manifest.h"
 
 #include <lld/Common/Driver.h>
+#include <llvm/Object/ELFObjectFile.h>
 #include <llvm/Support/FormatVariadic.h>
 #include <llvm/Support/MemoryBuffer.h>
 #include <llvm/Support/raw_ostream.h>
@@ -26,6 +27,24 @@ std::string fileHolding(std::string_view contents) {
     throw stage::CompileError(std::string("cannot make a file in memory: ") + strerror(errno));
   llvm::raw_fd_ostream(descriptor, /*shouldClose=*/false) << contents;
   return "/proc/self/fd/" + std::to_string(descriptor);
+}
+
+/// The objects of those host primitives that bring a library along (runtime/host/Host.h), if `code` calls them.
+std::vector<std::string_view> findPartsCalled(std::string_view code, const cpu::Description &cpu) {
+  auto object = llvm::cantFail(llvm::object::ELF64LEObjectFile::create(llvm::MemoryBufferRef(code, "")));
+  std::vector<std::string_view> parts;
+  for (std::string name : {"unicode", "regex", "image"}) {
+    if (llvm::none_of(object.symbols(), [&](const llvm::object::SymbolRef &symbol) {
+          return llvm::cantFail(symbol.getName()).starts_with("onnxrule_host_" + name + "_");
+        }))
+      continue;
+    std::optional<std::string_view> part = findCarried(architectureOf(cpu) + "/" + name + ".o");
+    if (!part)
+      throw stage::CompileError("the model needs the " + name + " library, which was not installed for " +
+                                architectureOf(cpu) + " when this onnx-compile was built");
+    parts.push_back(*part);
+  }
+  return parts;
 }
 
 } // namespace
@@ -55,7 +74,9 @@ std::string link(llvm::ArrayRef<std::string_view> objects, const cpu::Descriptio
 
   for (std::string_view object : objects)
     arguments.push_back(fileHolding(object));
-  for (const char *library : {"libruntime.a", "libc.so.6", "libm.so.6"})
+  for (std::string_view part : findPartsCalled(objects.front(), cpu))
+    arguments.push_back(fileHolding(part));
+  for (const char *library : {"libruntime.a", "libc.so", "libm.so", "loader.so"})
     arguments.push_back(fileHolding(findCarried(architectureOf(cpu) + "/" + library).value_or("")));
 
   std::vector<const char *> pointers;

@@ -10,8 +10,9 @@ namespace onnxrule::driver {
 /// Throws CompileError if this compiler was built without the runtime for `cpu`.
 void checkCanLink(const cpu::Description &cpu);
 
-/// The bytes of a shared library whose weights section is still a placeholder, with the highest address in it and
-/// aligned to `weightAlignment`. It overwrites the file at `scratchPath`. Throws CompileError.
+/// The model's code is the first of `objects`. Gives the bytes of a shared library whose weights section is still a
+/// placeholder, with the highest address in it and aligned to `weightAlignment`. It overwrites the file at
+/// `scratchPath`. Throws CompileError.
 std::string link(llvm::ArrayRef<std::string_view> objects, const cpu::Description &cpu, std::string_view prefix,
                  uint64_t weightAlignment, const std::string &scratchPath);
 
