@@ -84,6 +84,15 @@ std::span<const Builtin> builtins() {
       {"split", "string string", "[string]"},
       {"join", "list", "string"},
 
+      {"byte_count", "string", "int"},
+      {"byte_at", "string int", "int"},
+      {"substring", "string int int", "string"},
+      {"find_text", "string string int", "int"},
+      {"lowercase", "string", "string"},
+      {"uppercase", "string", "string"},
+      {"full_match", "string string", "bool"},
+      {"decode_image", "tensor", "tensor"},
+
       {"fresh_seed", "", "seed"},
   };
   return table;

@@ -1,5 +1,7 @@
 #include "gen/stage/values/Scalars.h"
 
+#include "gen/stage/values/Primitives.h"
+
 #include <algorithm>
 
 namespace onnxrule::stage {
@@ -101,6 +103,10 @@ Expr convert(Value value, DType type) {
     return negation(equal(expr, zero(expr->type)));
   if (isNumber(expr->type) && isNumber(type))
     return value.isWeak && !isHalf(type) ? castChoice(expr, type) : cast(expr, type);
+  if (expr->type == DType::String && isNumber(type))
+    return stringToNumber(expr, type);
+  if (isNumber(expr->type) && type == DType::String && !value.isWeak)
+    return numberToString(expr);
   if (Expr literal = isNumber(expr->type) ? narrowLiteral(expr, type) : nullptr)
     return literal;
   reject("there is no conversion from " + name(expr->type) + " to " + name(type));
@@ -185,6 +191,8 @@ Value arithmetic(Op op, Value left, Value right) {
 
   Expr first = convert(left, type.type);
   Expr second = convert(right, type.type);
+  if (type.type == DType::String && (op == Op::Lt || op == Op::Le))
+    return scalar(binary(op, orderOfStrings(first, second), intConst(0)));
   if (!isNumber(type.type)) {
     if (op != Op::Eq)
       reject("there is no arithmetic on " + name(type.type));
