@@ -69,6 +69,7 @@ std::span<const Builtin> builtins() {
       {"argsort", "list int int function", "argsort"},
 
       {"sequence", "type", "sequence"},
+      {"is_sequence", "value", "bool"},
       {"insert", "sequence int tensor", "sequence"},
       {"erase", "sequence int", "sequence"},
       {"append", "sequence tensor", "sequence"},
