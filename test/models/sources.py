@@ -10,7 +10,7 @@ from pathlib import Path
 import numpy as np
 import onnx
 from huggingface_hub import hf_hub_download
-from tokenizers import Tokenizer
+from tokenizers import Padding, Tokenizer, Truncation
 
 from support.graphs import read_data_sets
 from support.paths import CACHE, ROOT
@@ -51,9 +51,8 @@ def encoder_path():
 def tokenize(sentences):
     """The encoder's feed, padded to the longest sentence."""
     tokenizer = Tokenizer.from_file(hf_hub_download(ENCODER, "tokenizer.json"))
-    tokenizer.enable_padding()
-    tokenizer.enable_truncation(512)
-    encodings = tokenizer.encode_batch(list(sentences))
+    tokenizer.padding, tokenizer.truncation = Padding(), Truncation(max_length=512)
+    encodings = tokenizer.compile().encode_batch(list(sentences))
     fields = {"input_ids": "ids", "attention_mask": "attention_mask", "token_type_ids": "type_ids"}
     return {name: np.array([getattr(one, field) for one in encodings], np.int64) for name, field in fields.items()}
 

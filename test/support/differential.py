@@ -13,11 +13,23 @@ import pytest
 
 import onnxrule
 from support.compare import difference
-from support.expressions import Builder, const, dynamic, op
+from support.expressions import Builder, const, dynamic, op, optional, sequence
 from support.graphs import with_constant_inputs, with_unknown_dims
 from support.peer import peer_session
 
-__all__ = ["check", "check_fails", "const", "dynamic", "integers", "normal", "op", "rng", "uniform"]
+__all__ = [
+    "check",
+    "check_fails",
+    "const",
+    "dynamic",
+    "integers",
+    "normal",
+    "op",
+    "optional",
+    "rng",
+    "sequence",
+    "uniform",
+]
 
 rng = np.random.default_rng(0)
 

@@ -1,14 +1,16 @@
 """Builds small models from expressions: `op.Relu(op.Add(array, const(other)))`.
 
-An operand is a node's result, an array (an input of the model), `const(x)` (an initializer), None (left out), or a
-Python number, string or list (an initializer of i64, f32, bool or strings). Keywords are attributes, except that
-`outputs=n` gives a tuple of n results and `domain` is the node's domain. An attribute that is None is left out.
+An operand is a node's result; an array, `sequence(...)` or `optional(...)` (an input of the model); `const(x)` or a
+Python number, string or list (an initializer, by default of i64, f32, bool or strings); or None (left out). Keywords
+are attributes, except that `outputs=n` gives a tuple of n results and `domain` is the node's domain. An attribute
+that is None is left out.
 """
 
 from dataclasses import dataclass
 from functools import partial
 
 import numpy as np
+import onnx
 from onnx import helper, numpy_helper
 
 from support.compare import is_float
@@ -20,6 +22,12 @@ class Leaf:
     constant: bool = False
     # Whether its dims are left open in a model with unknown dims. By default, those of floats are.
     unknown_dims: bool | None = None
+
+
+@dataclass(eq=False)
+class Container:
+    value: object
+    type: onnx.TypeProto
 
 
 @dataclass(eq=False)
@@ -55,6 +63,21 @@ def dynamic(value):
     return Leaf(array_of(value), unknown_dims=True)
 
 
+def sequence(*arrays, dtype=None):
+    """Its items have a known rank if they all agree on it. `dtype` is needed if there are none."""
+    ranks = {array.ndim for array in arrays}
+    code = element_type(arrays[0] if arrays else np.empty(0, dtype))
+    item = helper.make_tensor_type_proto(code, [None] * ranks.pop() if len(ranks) == 1 else None)
+    return Container(list(arrays), helper.make_sequence_type_proto(item))
+
+
+def optional(content, *, present=True):
+    """Holds an array or a sequence, or else is empty and could hold one like it."""
+    if not isinstance(content, Container):
+        content = Container(content, helper.make_tensor_type_proto(element_type(content), content.shape))
+    return Container(content.value if present else None, helper.make_optional_type_proto(content.type))
+
+
 def call(operator, *operands, outputs=None, domain="", **attributes):
     node = Node(operator, domain, list(operands), attributes, outputs or 1)
     return Result(node, 0) if outputs is None else tuple(Result(node, k) for k in range(outputs))
@@ -73,6 +96,8 @@ def element_type(array):
 
 
 def attribute_of(name, value):
+    if isinstance(value, onnx.AttributeProto):
+        return value
     if isinstance(value, np.ndarray):
         value = numpy_helper.from_array(value)
     return helper.make_attribute(name, value)
@@ -111,6 +136,10 @@ class Builder:
         self.graph.node.append(proto)
 
     def add_leaf(self, leaf, name):
+        if isinstance(leaf, Container):
+            self.graph.input.append(helper.make_value_info(name, leaf.type))
+            self.feed[name] = leaf.value
+            return
         if not isinstance(leaf, Leaf):
             leaf = Leaf(array_of(leaf), constant=not isinstance(leaf, np.ndarray | np.generic))
         if leaf.constant:
