@@ -36,7 +36,7 @@ class ONNX_Op<string mnemonic, dag attributes = (ins)> : Op<ONNX_Dialect, mnemon
   let regions = (region VariadicRegion<SizedRegion<1>>:$node_graphs);
   // Passes build operations by name. TableGen insists on one builder, which nothing calls.
   let skipDefaultBuilders = 1;
-  let builders = [OpBuilder<(ins), [{}]>];
+  let builders = [OpBuilder<(ins), [{ (void)$_state; }]>];
 }
 
 #endif // ONNXRULE_ONNX_BASE
