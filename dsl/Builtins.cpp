@@ -44,42 +44,42 @@ std::span<const Builtin> builtins() {
       {"min", "number|list|tensor number|list|tensor...", "extreme"},
       {"max", "number|list|tensor number|list|tensor...", "extreme"},
       {"rem", "number|list|tensor number|list|tensor", "elementwise"},
-      {"bitcast", "number|list|tensor type", "elementwise"},
+      {"bitcast", "number|string|list|tensor type", "elementwise"},
       {"type_of", "int|type", "type"},
 
       {"len", "list|string|sequence", "int"},
       {"sum", "list", "total"},
       {"product", "list", "total"},
-      {"any", "list", "bool"},
-      {"all", "list", "bool"},
-      {"zip", "list list...", "zip"},
-      {"enumerate", "list", "enumerate"},
+      {"any", "[bool]", "bool"},
+      {"all", "[bool]", "bool"},
+      {"zip", "list list...", "[zipped]"},
+      {"enumerate", "list", "[numbered]"},
       {"reverse", "list", "[item]"},
       {"repeat", "value int", "[first]"},
-      {"replace", "list int value", "replace"},
-      {"index_of", "list|string value", "int"},
-      {"flatten", "list", "flatten"},
+      {"replace", "list int value", "[replaced]"},
+      {"index_of", "list value", "int"},
+      {"flatten", "list", "[inner_item]"},
       {"sorted", "list", "[item]"},
 
       {"tensor", "number|string|list|tensor type?", "tensor"},
-      {"list", "tensor|list", "[scalar]"},
-      {"map", "function tensor|number|string|list|none...", "map"},
-      {"broadcast", "list...", "[int]"},
-      {"broadcast_index", "list list", "[int]"},
-      {"argsort", "list int int function", "argsort"},
+      {"list", "tensor|list", "[number]"},
+      {"map", "fn value value...", "mapped"},
+      {"broadcast", "[int]...", "[int]"},
+      {"broadcast_index", "[int] [int]", "[int]"},
+      {"argsort", "list int int fn", "order"},
 
       {"sequence", "type", "sequence"},
-      {"is_sequence", "value", "bool"},
-      {"insert", "sequence int tensor", "sequence"},
+      {"is_sequence", "value", "sequence_test"},
+      {"insert", "sequence int tensor|number|string|list", "sequence"},
       {"erase", "sequence int", "sequence"},
-      {"append", "sequence tensor", "sequence"},
+      {"append", "sequence tensor|number|string|list", "sequence"},
       {"stack", "sequence list|none?", "tensor"},
 
-      {"some", "tensor|sequence", "optional"},
+      {"some", "tensor|number|string|list|sequence", "optional"},
       {"nothing", "value", "optional"},
       {"has_value", "value", "bool"},
       {"value_of", "value", "value"},
-      {"make_map", "tensor|list tensor|list", "mapping"},
+      {"make_map", "tensor|list tensor|list", "map"},
 
       {"chars", "string", "[string]"},
       {"split", "string string", "[string]"},
@@ -95,6 +95,25 @@ std::span<const Builtin> builtins() {
       {"decode_image", "tensor", "tensor"},
 
       {"fresh_seed", "", "seed"},
+  };
+  return table;
+}
+
+std::span<const BuiltinField> builtinFields() {
+  static constexpr BuiltinField table[] = {
+      {"tensor", "shape", "[int]"},
+      {"tensor", "rank", "int"},
+      {"tensor", "size", "int"},
+      {"tensor|number|string|sequence|optional|map", "type", "type"},
+      {"type", "bits", "int"},
+      {"type", "lowest", "number"},
+      {"type", "highest", "number"},
+      {"map", "keys", "tensor"},
+      {"map", "values", "tensor"},
+      {"graph", "input_count", "int"},
+      {"graph", "output_count", "int"},
+      {"graph", "output_types", "[type]"},
+      {"graph", "output_shapes", "list"},
   };
   return table;
 }

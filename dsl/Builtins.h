@@ -30,10 +30,17 @@ struct Builtin {
   /// Kinds joined by `|`, for each parameter in turn. `?` marks an optional parameter, and `...` one that repeats.
   std::string_view parameters;
   /// A kind, `[result]`, `first` (like the first argument), `item` (of the first argument), or one of the special
-  /// results that CheckBuiltins.cpp works out.
+  /// results that Checker::builtinResult works out.
   std::string_view result;
 };
 
 std::span<const Builtin> builtins();
+
+/// Is implemented by `stage::field`.
+struct BuiltinField {
+  std::string_view owner, name, result;
+};
+
+std::span<const BuiltinField> builtinFields();
 
 } // namespace onnxrule::dsl

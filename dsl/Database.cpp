@@ -1,5 +1,4 @@
 #include "dsl/Database.h"
-#include "dsl/Examples.h"
 
 #include <algorithm>
 
@@ -33,17 +32,8 @@ void Database::addFile(std::string path, std::string text) {
 void Database::analyze() {
   declareGlobals(*this);
   resolveNames(*this);
-  if (!checkCycles(*this))
-    return;
-  for (const RuleFile &file : files)
-    forEachExample(file, [&](const Node &example, const Version *enclosing) {
-      try {
-        evaluateExample(example, enclosing);
-      } catch (const Remark &mistake) {
-        if (!mistake.message.empty())
-          diagnostics.error(mistake.span, mistake.message);
-      }
-    });
+  if (checkCycles(*this))
+    checkKinds(*this);
 }
 
 const Symbol *Database::findGlobal(std::string_view name, std::string_view domain) const {

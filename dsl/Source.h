@@ -60,6 +60,8 @@ private:
 
 /// `text` in single quotes.
 std::string quoted(std::string_view text);
+/// The parts of `text` between separators; none if it is empty.
+std::vector<std::string_view> split(std::string_view text, char separator);
 /// "1 operand", "2 operands".
 std::string counted(size_t count, std::string_view noun);
 /// "; did you mean 'x'?", or nothing if no candidate is close to `name`.

@@ -1,4 +1,5 @@
 #include "gen/Text.h"
+#include "dsl/Source.h"
 
 #include <algorithm>
 
@@ -22,9 +23,7 @@ std::string cppString(std::string_view text) {
 std::string indented(std::string_view code) {
   std::string result;
   size_t depth = 0;
-  while (!code.empty()) {
-    std::string_view line = code.substr(0, code.find('\n'));
-    code.remove_prefix(std::min(line.size() + 1, code.size()));
+  for (std::string_view line : dsl::split(code, '\n')) {
     depth -= line.starts_with('}');
     result.append(line.empty() ? 0 : 2 * depth, ' ').append(line) += '\n';
     depth += line.ends_with('{');
