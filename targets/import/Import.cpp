@@ -171,8 +171,10 @@ public:
     }
     Values outputs = importBody(graph, scope);
     for (auto [output, value] : llvm::zip(graph.output(), outputs)) {
-      std::optional<stage::Port> port = declaredPort("output", output);
-      outputAttributes.push_back(graph::portAttributes(port.value_or(stage::Port{output.name()}), value.getType()));
+      std::optional<stage::Port> declared = declaredPort("output", output);
+      stage::Port port = declared.value_or(stage::Port{output.name()});
+      outputAttributes.push_back(
+          graph::portAttributes(port, declared ? value.getType() : graph::typeOf(context, port)));
     }
     mlir::func::ReturnOp::create(builder, location, outputs);
     function.setType(builder.getFunctionType(entry->getArgumentTypes(), mlir::ValueRange(outputs).getTypes()));

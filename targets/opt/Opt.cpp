@@ -115,7 +115,8 @@ void leaveUnchanged(stage::Program &) {}
 
 } // namespace
 
-int run(int argc, char **argv) {
+int run(int argc, char **argv, const stage::RuleSet &extraRules) {
+  graph::rules().add(extraRules);
   mlir::PassRegistration<InferShapes>();
   mlir::PassRegistration<AttributePromotion>();
   mlir::PassRegistration<LowerToKernels>();

@@ -27,11 +27,14 @@ public:
       : context(&context), builder(&context), location(builder.getUnknownLoc()) {}
 
   mlir::OwningOpRef<mlir::func::FuncOp> run(const stage::Program &program, llvm::StringRef name) {
+    mlir::Block constants;
     mlir::OwningOpRef<mlir::func::FuncOp> function =
         mlir::func::FuncOp::create(location, name, builder.getFunctionType({}, {}));
+    scopes.emplace_back(&constants);
     open(function->getBody(), operandsOf(program.inputHandles), /*isBarrier=*/true);
     Values outputs = writeBlock(program.body);
     emit<mlir::func::ReturnOp>(outputs);
+    function->front().getOperations().splice(function->front().begin(), constants.getOperations());
     function->setType(builder.getFunctionType(function->getBody().getArgumentTypes(), mlir::ValueRange(outputs)));
     for (auto [index, port] : llvm::enumerate(program.inputs))
       function->setArgAttrs(index, portAttributes(port, builder.getI64Type()));
@@ -114,17 +117,17 @@ private:
     scopes.pop_back();
   }
 
-  /// Records what `state` defines, in the attributes that Dialect.h describes.
-  void annotate(mlir::OperationState &state, const Operands &defined, llvm::StringRef usual = "data") {
+  /// Records what `op` defines, in the attributes that Dialect.h describes.
+  void annotate(mlir::Operation *op, const Operands &defined, llvm::StringRef usual = "data") {
     llvm::SmallVector<mlir::Attribute> vars;
     for (const stage::Operand &operand : defined) {
       if (const auto *var = std::get_if<Expr>(&operand))
         vars.push_back(describeVar(*var));
       else if (const std::string &origin = std::get<Tensor *>(operand)->origin; !origin.empty())
-        state.attributes.set(originKey, builder.getStringAttr(origin));
+        op->setAttr(originKey, builder.getStringAttr(origin));
     }
     if (llvm::any_of(vars, [&](mlir::Attribute var) { return var != builder.getStringAttr(usual); }))
-      state.addAttribute(varsKey, builder.getArrayAttr(vars));
+      op->setAttr(varsKey, builder.getArrayAttr(vars));
   }
 
   mlir::Attribute describeVar(Expr var) {
@@ -140,10 +143,10 @@ private:
                                  builder.getI64IntegerAttr(var->range.high)});
   }
 
-  template <typename OpType, typename... Arguments> mlir::OperationState prepare(const Arguments &...arguments) {
-    mlir::OperationState state(location, OpType::getOperationName());
-    OpType::build(builder, state, arguments...);
-    return state;
+  /// An operation that is in no block yet.
+  template <typename OpType, typename... Arguments> mlir::Operation *prepare(const Arguments &...arguments) {
+    builder.clearInsertionPoint();
+    return OpType::create(builder, location, arguments...);
   }
 
   /// The parts of an operation of the class Kernel_BindingOp.
@@ -155,19 +158,19 @@ private:
   };
 
   template <typename OpType>
-  mlir::OperationState prepareBindings(const Bindings &bindings, llvm::function_ref<Values()> writeBody) {
+  mlir::Operation *prepareBindings(const Bindings &bindings, llvm::function_ref<Values()> writeBody) {
     Values extents = valuesOf(stage::extentsOf(bindings.indices));
-    mlir::OperationState state = prepare<OpType>(typesOf(bindings.results), extents, valuesOf(bindings.initial));
+    mlir::Operation *op = prepare<OpType>(typesOf(bindings.results), extents, valuesOf(bindings.initial));
     Operands arguments = operandsOf(bindings.indices);
     llvm::append_range(arguments, bindings.carried);
     constexpr bool isStatement = !llvm::is_one_of<OpType, FoldOp, WhileOp>::value;
     if (bindings.condition) {
-      open(*state.regions[0], arguments, isStatement);
+      open(op->getRegion(0), arguments, isStatement);
       close({valueOf(bindings.condition)});
     }
-    open(*state.regions[1], arguments, isStatement);
+    open(op->getRegion(1), arguments, isStatement);
     close(writeBody());
-    return state;
+    return op;
   }
 
   // Expressions.
@@ -219,7 +222,7 @@ private:
   mlir::Value guardValue(Expr guard) { return stage::isTrue(guard) ? nullptr : valueOf(guard); }
 
   Values writeExpr(Expr expr, const Scope &home) {
-    auto add = [&](const mlir::OperationState &state) { return Values(at(home).create(state)->getResults()); };
+    auto add = [&](mlir::Operation *op) { return Values(at(home).insert(op)->getResults()); };
     mlir::Type type = typeOf(expr);
     switch (expr->op) {
     case Op::Var:
@@ -257,7 +260,7 @@ private:
     return {total};
   }
 
-  mlir::OperationState prepareScalar(Expr expr, const Values &operands) {
+  mlir::Operation *prepareScalar(Expr expr, const Values &operands) {
     const auto *counterpart = llvm::find_if(counterparts(), [&](const Counterpart &candidate) {
       return candidate.op == expr->op && candidate.accepts(expr->operands[0]->type);
     });
@@ -266,17 +269,17 @@ private:
     mlir::OperationState state(location, counterpart->name, operands, typeOf(expr));
     if (counterpart->predicate)
       state.addAttribute("predicate", builder.getI64IntegerAttr(*counterpart->predicate));
-    return state;
+    return mlir::Operation::create(state);
   }
 
-  mlir::OperationState prepareLoop(const stage::LoopView &loop) {
+  mlir::Operation *prepareLoop(const stage::LoopView &loop) {
     Bindings bindings{loop.indices, operandsOf(loop.carried), operandsOf(loop.initial), loop.condition,
                       operandsOf(loop.carried)};
     auto writeBody = [&] { return valuesOf(loop.next); };
-    mlir::OperationState state =
+    mlir::Operation *op =
         loop.condition ? prepareBindings<WhileOp>(bindings, writeBody) : prepareBindings<FoldOp>(bindings, writeBody);
-    annotate(state, bindings.carried);
-    return state;
+    annotate(op, bindings.carried);
+    return op;
   }
 
   // Statements.
@@ -287,9 +290,9 @@ private:
     return valuesOf(block.yields);
   }
 
-  void addStatement(mlir::OperationState state, const Operands &defined, llvm::StringRef usualVar = "data") {
-    annotate(state, defined, usualVar);
-    define(defined, at(scopes.back()).create(state)->getResults());
+  void addStatement(mlir::Operation *op, const Operands &defined, llvm::StringRef usualVar = "data") {
+    annotate(op, defined, usualVar);
+    define(defined, at(scopes.back()).insert(op)->getResults());
   }
 
   void write(const stage::Compute &compute) {
@@ -309,21 +312,21 @@ private:
   }
 
   void write(const stage::Branch &branch) {
-    mlir::OperationState state = prepare<BranchOp>(typesOf(branch.results), valueOf(branch.condition));
-    for (auto [region, block] : llvm::zip_equal(state.regions, std::array{&branch.then, &branch.otherwise})) {
-      open(*region, {}, /*isBarrier=*/true);
+    mlir::Operation *op = prepare<BranchOp>(typesOf(branch.results), valueOf(branch.condition));
+    for (auto [region, block] : llvm::zip_equal(op->getRegions(), std::array{&branch.then, &branch.otherwise})) {
+      open(region, {}, /*isBarrier=*/true);
       close(writeBlock(*block));
     }
-    addStatement(std::move(state), branch.results);
+    addStatement(op, branch.results);
   }
 
   void write(const stage::Loop &loop) {
-    mlir::OperationState state = prepareBindings<LoopOp>(
+    mlir::Operation *op = prepareBindings<LoopOp>(
         {loop.index ? Exprs{loop.index} : Exprs{}, loop.carried, loop.initial, loop.condition, loop.carried},
         [&] { return writeBlock(loop.body); });
     if (loop.isParallel)
-      state.addAttribute(parallelKey, builder.getUnitAttr());
-    addStatement(std::move(state), loop.carried);
+      op->setAttr(parallelKey, builder.getUnitAttr());
+    addStatement(op, loop.carried);
   }
 
   void write(const stage::Update &update) {
@@ -367,6 +370,7 @@ private:
   mlir::MLIRContext *context;
   mlir::OpBuilder builder;
   mlir::Location location;
+  /// The outermost holds the constants, which go ahead of everything else.
   std::deque<Scope> scopes;
 };
 
