@@ -5,4 +5,8 @@ add_subdirectory(lit/copies)
 add_custom_target(check-lit
   COMMAND "${Python3_EXECUTABLE}" -c "from lit.main import main$<SEMICOLON> main()" -sv "${CMAKE_CURRENT_BINARY_DIR}"
   USES_TERMINAL VERBATIM)
-add_dependencies(check-lit onnxgen onnx-compile onnx-opt onnx-opt-with-copies onnxrule_python)
+foreach(tool IN ITEMS onnxgen onnx-compile onnx-opt onnx-opt-with-copies onnxrule_python)
+  if(TARGET ${tool})
+    add_dependencies(check-lit ${tool})
+  endif()
+endforeach()

@@ -1,4 +1,4 @@
-"""run_model.py MODEL.onnxtxt [-O0]: compiles a model once, and prints its outputs for each `# FEED: name=value, ...`."""
+"""run_model.py MODEL.onnxtxt [-O0]: compiles a model, and prints its outputs for each `# FEED: name=value, ...`."""
 
 import re
 import sys
