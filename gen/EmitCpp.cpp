@@ -73,8 +73,10 @@ std::string constraint(const dsl::ElementConstraint &element) {
 }
 
 std::string parameter(const dsl::Port &port) {
-  static constexpr const char *containers[] = {"Tensor", "Sequence", "Optional", "OptionalSequence", "Map", "Any"};
-  return "{.name = " + cppString(port.name) + ", .container = Container::" + containers[int(port.container)] +
+  static constexpr const char *containers[] = {"Container::Tensor",   "Container::Sequence",
+                                               "Container::Optional", "Container::OptionalSequence",
+                                               "Container::Map",      "Container::Any"};
+  return "{.name = " + cppString(port.name) + ", .container = " + containers[int(port.container)] +
          ", .element = " + constraint(port.element) +
          (port.container == dsl::Container::Map ? ", .key = " + constraint(port.key) : "") +
          flag("isOptional", port.isOptional) + flag("isVariadic", port.isVariadic) +

@@ -33,7 +33,10 @@ std::string row(std::string_view role, const Node &node, std::string_view type, 
 }
 
 std::string portRow(std::string_view role, const dsl::Port &port) {
-  return row(role, *port.node, port.typeText(), port.isOptional ? "Optional" : port.isVariadic ? "Any number" : "");
+  return row(role, *port.node, port.typeText(),
+             port.isOptional   ? "May be left out"
+             : port.isVariadic ? "Any number"
+                               : "");
 }
 
 std::string sectionOf(const dsl::Version &version, const std::string &examples) {
@@ -47,7 +50,7 @@ std::string sectionOf(const dsl::Version &version, const std::string &examples) 
   for (const dsl::Attribute &attribute : version.attributes)
     text += row("Attribute", *attribute.node, attribute.typeText(),
                 attribute.defaultValue() ? "Default " + code(attribute.defaultValue()->span.text)
-                : attribute.isOptional   ? "Optional"
+                : attribute.isOptional   ? "May be left out"
                                          : "Required");
   for (const dsl::Port &result : version.results)
     text += portRow("Result", result);

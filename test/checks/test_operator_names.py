@@ -28,7 +28,8 @@ def names_in(source, operators):
     found = set()
     for token in TOKEN.finditer(source):
         if text := token["raw"] or token["string"]:
-            found.update(re.findall(r"\w+", re.sub(r"\\.", " ", text)))
+            # A generator's text may spell a qualified C++ name, such as Container::Optional.
+            found.update(re.findall(r"(?<!::)\b\w+", re.sub(r"\\.", " ", text)))
         elif token["code"]:
             # Other dialects have an AddOp too, but are named where they are used.
             *scopes, name = token["code"].split("::")

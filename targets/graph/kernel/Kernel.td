@@ -121,7 +121,7 @@ def Kernel_UnboxOp : Kernel_Op<"unbox"> {
   let assemblyFormat = "$handle attr-dict `:` type($tensor) (`,` type($dims)^)?";
 }
 
-def Kernel_ShapeOp : Kernel_Op<"shape"> {
+def Kernel_StateShapeOp : Kernel_Op<"shape"> {
   let summary = "States a new tensor's dynamic dims, where no extents say them, and its layout if that is not plain";
   let arguments = (ins AnyRankedTensor:$tensor, Variadic<I64>:$dims, OptionalAttr<DenseI32ArrayAttr>:$order,
                    OptionalAttr<DenseI64ArrayAttr>:$before, OptionalAttr<DenseI64ArrayAttr>:$after, UnitAttr:$zeroed);

@@ -217,7 +217,7 @@ private:
         .Case<ConstantOp, mlir::arith::ConstantOp>([&](auto constant) { readConstant(op, constant.getValue()); })
         .Case<FoldOp, WhileOp>([&](auto loop) { readScalarLoop(loop); })
         .Case<ScalarOp, HostOp, LoadOp, CheckOp, MapOp, LoopOp, UpdateOp, SortOp, BranchOp, LetOp, VerifyOp, ReadOp,
-              WriteOp, BoxOp, UnboxOp, ShapeOp>([&](auto known) { read(known); })
+              WriteOp, BoxOp, UnboxOp, StateShapeOp>([&](auto known) { read(known); })
         .Default([&](mlir::Operation *) { readCounterpart(op); });
   }
 
@@ -352,7 +352,7 @@ private:
     add(stage::Unbox{tensor, exprOf(op.getHandle()), exprsOf(op.getDims())});
   }
 
-  void read(ShapeOp op) {
+  void read(StateShapeOp op) {
     Tensor *tensor = std::get<Tensor *>(values.lookup(op.getTensor()));
     mlir::RankedTensorType type = op.getTensor().getType();
     Exprs dims = exprsOf(op.getDims());

@@ -97,9 +97,9 @@ private:
     auto spare = [&](const std::vector<int64_t> &counts) {
       return counts.empty() ? nullptr : builder.getDenseI64ArrayAttr(counts);
     };
-    ShapeOp::create(at(scope), location, value, dims,
-                    layout.order.empty() ? nullptr : builder.getDenseI32ArrayAttr(layout.order), spare(layout.before),
-                    spare(layout.after), layout.zeroed);
+    StateShapeOp::create(at(scope), location, value, dims,
+                         layout.order.empty() ? nullptr : builder.getDenseI32ArrayAttr(layout.order),
+                         spare(layout.before), spare(layout.after), layout.zeroed);
   }
 
   void open(mlir::Region &region, const Operands &arguments, bool isBarrier) {

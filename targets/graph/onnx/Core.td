@@ -15,7 +15,7 @@ def ONNX_SequenceType : ONNX_Type<"Sequence", "seq"> {
   let assemblyFormat = "`<` $item `>`";
 }
 
-def ONNX_OptionalType : ONNX_Type<"Optional", "optional"> {
+def ONNX_OptionalValueType : ONNX_Type<"OptionalValue", "optional"> {
   let parameters = (ins "::mlir::Type":$content);
   let assemblyFormat = "`<` $content `>`";
 }

@@ -97,7 +97,7 @@ mlir::Type typeOf(mlir::MLIRContext *context, const Port &port) {
       type = onnx::SequenceType::get(context, type);
       break;
     case Port::Kind::Optional:
-      type = onnx::OptionalType::get(context, type);
+      type = onnx::OptionalValueType::get(context, type);
       break;
     case Port::Kind::Map:
       type = onnx::MapType::get(context, typeOf(context, port.keyType), type);
@@ -115,7 +115,7 @@ Port portOf(mlir::Type type) {
   };
   if (auto sequence = llvm::dyn_cast<onnx::SequenceType>(type))
     return inside(Port::Kind::Sequence, sequence.getItem());
-  if (auto optional = llvm::dyn_cast<onnx::OptionalType>(type))
+  if (auto optional = llvm::dyn_cast<onnx::OptionalValueType>(type))
     return inside(Port::Kind::Optional, optional.getContent());
   if (auto map = llvm::dyn_cast<onnx::MapType>(type))
     return {.nesting = {Port::Kind::Map}, .type = dtypeOf(map.getValueType()), .keyType = dtypeOf(map.getKeyType())};
