@@ -40,7 +40,7 @@ struct State {
   void skipSpace(Input &in) const;
   /// Replaces the nodes on the stack from `base` up by their parent.
   void reduce(Syntax kind, size_t base, Span span);
-  [[noreturn]] void expected(Input &in, std::string_view what) const;
+  [[noreturn]] void expected(Input &in, std::string_view what);
   [[noreturn]] static void tooDeep(const char *position);
 };
 

@@ -230,6 +230,9 @@ private:
         axes.push_back((*bound)[0].symbol);
       }
     }
+    constexpr size_t highestRank = 32;
+    if (axes.size() > highestRank)
+      fail(node, "a tensor in an example has at most " + counted(highestRank, "dim"));
     auto element = [&](const std::vector<int64_t> &index) {
       for (size_t axis = 0; axis < axes.size(); ++axis)
         indices[axes[axis]] = index[axis];

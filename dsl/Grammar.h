@@ -145,7 +145,8 @@ struct AttributeArgument
 struct CallSuffix : Extend<Call, Parens<Make<Group, Commas<sor<NamedNode<Equals>, Item>>>,
                                         Make<Group, opt<Token<";">, Commas<AttributeArgument>>>>> {};
 /// A colon outside any inner brackets makes a slice.
-struct SliceAhead : at<Token<"[">, Flowing<until<Colon, Space, sor<Skimmed, SkimmedString, not_one<']'>>>>> {};
+struct SliceAhead : at<Token<"[">, Flowing<until<Colon, Space, sor<Skimmed, SkimmedString, not_one<']', ')', '}'>>>>> {
+};
 struct IndexSuffix
     : sor<Extend<Slice, SliceAhead, Brackets<Maybe<Expression>, Expect<"':'", Colon>, Maybe<Expression>>>,
           Extend<Index, Brackets<Commas<Item>>>> {};

@@ -89,11 +89,11 @@ std::string describeForms(std::string_view forms) {
 }
 
 Kind Kinds::make(KindData data) {
-  constexpr size_t deepest = 8, widest = 64;
-  data.depth = 0;
+  constexpr size_t largest = 256;
+  data.size = 1;
   for (Kind part : data.parts)
-    data.depth = std::max(data.depth, part->depth + 1);
-  if (data.depth > deepest || data.parts.size() > widest || data.names.size() > widest)
+    data.size += part->size;
+  if (data.size > largest || data.names.size() > largest)
     return unknown();
   return &*interned.insert(std::move(data)).first;
 }

@@ -45,7 +45,8 @@ struct KindData {
   const Node *code = nullptr;
   std::vector<const Symbol *> captured;
   const Builtin *builtin = nullptr;
-  size_t depth = 0;
+  /// How many kinds it is made of.
+  size_t size = 1;
 
   auto operator<=>(const KindData &) const = default;
 
@@ -67,7 +68,7 @@ std::string describeForms(std::string_view forms);
 
 class Kinds {
 public:
-  /// Gives Unknown for a kind that nests too deeply to be worth following.
+  /// Gives Unknown for a kind that is too large to be worth following.
   Kind make(KindData data);
   Kind of(Form form) { return form == Form::List ? listOf(unknown()) : make({form}); }
   Kind unknown() { return make({}); }

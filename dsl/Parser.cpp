@@ -39,16 +39,20 @@ void State::reduce(Syntax kind, size_t base, Span span) {
   for (const Node *child : node.children)
     if (child)
       node.depth = std::max(node.depth, child->depth + 1);
+  // Each case, link or clause of these stands inside the one before it.
+  if (kind == Match || kind == Comparison || kind == Comprehension)
+    node.depth += node.children.size();
   if (node.depth > maxNesting)
     tooDeep(span.text.data());
   stack.resize(base);
   stack.push_back(&node);
 }
 
-void State::expected(Input &in, std::string_view what) const {
+void State::expected(Input &in, std::string_view what) {
   skipSpace(in);
-  throw SyntaxError{in.current(),
-                    "expected " + std::string(what) + ", but found " + describeToken({in.current(), in.size()})};
+  Input rest(in.current(), in.end(), "");
+  std::string found = attempt<Reserved>(rest, *this) ? ", but found the keyword " : ", but found ";
+  throw SyntaxError{in.current(), "expected " + std::string(what) + found + describeToken({in.current(), in.size()})};
 }
 
 void State::tooDeep(const char *position) {

@@ -106,6 +106,8 @@ void Diagnostics::print(std::ostream &out) const {
     return std::tuple<std::string_view, const char *, size_t>(error.what.span.file->path, error.what.span.text.data(),
                                                               error.what.span.text.size());
   });
+  constexpr size_t mostPrinted = 500;
+  sorted.resize(std::min(sorted.size(), mostPrinted));
   for (const Error &error : sorted) {
     printRemark(out, "error", error.what);
     for (const Remark &note : error.notes)

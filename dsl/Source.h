@@ -46,7 +46,7 @@ public:
   /// Keeps only the first error at a place: the same mistake is met once for each call of its function.
   void error(Span span, std::string message, std::vector<Remark> notes = {});
   size_t count() const { return errors.size(); }
-  /// In the order of files and lines, each with its source line and a caret.
+  /// The first 500, in the order of files and lines, each with its source line and a caret.
   void print(std::ostream &out) const;
 
 private:
