@@ -70,9 +70,9 @@ std::span<const Builtin> builtins() {
 
       {"sequence", "type", "sequence"},
       {"is_sequence", "value", "sequence_test"},
-      {"insert", "sequence int tensor|number|string|list", "sequence"},
+      {"insert", "sequence int tensor|number|string|list|map", "sequence"},
       {"erase", "sequence int", "sequence"},
-      {"append", "sequence tensor|number|string|list", "sequence"},
+      {"append", "sequence tensor|number|string|list|map", "sequence"},
       {"stack", "sequence list|none?", "tensor"},
 
       {"some", "tensor|number|string|list|sequence", "optional"},

@@ -196,7 +196,7 @@ Kind Checker::checkIndex(const Node &node, bool hasFallback) {
     return kinds.unknown();
   }
   if (base->is(Form::Sequence) || base->is(Form::String))
-    return kinds.of(base->is(Form::String) ? Form::String : Form::Tensor);
+    return kinds.of(base->is(Form::String) ? Form::String : Form::Unknown); // A sequence holds tensors or maps.
   if (!base->is(Form::Tuple) || !node[1].is(Syntax::Integer))
     return kinds.itemOf(base);
   if (uint64_t position = integerValue(node[1]).value_or(0); position < base->parts.size())
