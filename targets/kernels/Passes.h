@@ -17,4 +17,11 @@ void hoistSharedLoops(stage::Program &program);
 /// Moves maps into their readers: views always, and others where that repeats no real work.
 void fuse(stage::Program &program);
 
+/// Orders each map's axes in memory, so that contractions write whole vectors of `lanes` elements and other maps follow
+/// what they read. Gives a margin of zeros to tensors that windows read past the edge of.
+void chooseLayouts(stage::Program &program, int lanes);
+
+/// Rewrites each Sort as an Update that runs a heap on each row.
+void expandSorts(stage::Program &program);
+
 } // namespace onnxrule::kernels

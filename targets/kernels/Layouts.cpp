@@ -1,0 +1,222 @@
+// Layouts follow from accesses: channels end up innermost because a convolution's weights vary along them.
+#include "gen/stage/Polynomial.h"
+#include "targets/kernels/Nest.h"
+#include "targets/kernels/Passes.h"
+#include "targets/kernels/Structure.h"
+#include "targets/kernels/Uses.h"
+
+#include <numeric>
+#include <unordered_set>
+
+namespace onnxrule::kernels {
+
+using namespace stage;
+
+namespace {
+
+constexpr int64_t maxMargin = 128;
+/// Rows this far apart would all compete for a few sets of the first cache.
+constexpr int64_t conflictingPitch = 2048;
+
+using Order = std::vector<int>;
+
+Order identityOrder(const Tensor *tensor) {
+  Order order(tensor->rank());
+  std::iota(order.begin(), order.end(), 0);
+  return order;
+}
+
+Order withoutUnitAxes(const Tensor *tensor, Order order) {
+  std::erase_if(order, [&](int axis) { return asInt(tensor->shape[axis]) == 1; });
+  return order;
+}
+
+/// Whether a factor slides over a tensor: one of its axes moves with both the element and the reduction.
+bool isWindow(Expr factor, ExprSpan indices, ExprSpan reduced) {
+  return std::ranges::any_of(loadsIn(factor), [&](Expr load) {
+    return std::ranges::any_of(indicesOf(load),
+                               [&](Expr index) { return dependsOnAny(index, indices) && dependsOnAny(index, reduced); });
+  });
+}
+
+/// The indices along which a contraction with a known factor is best vectorised.
+Exprs columnsOf(const Tensor *map, const Reduction &sum, int lanes) {
+  for (int side : {0, 1}) {
+    Expr weights = sum.term->operands[side];
+    Expr other = sum.term->operands[1 - side];
+    if (!readsOnlyKnown(weights))
+      continue;
+    Exprs columns = indicesUsedBy(weights, map->indices);
+    Exprs own = columns;
+    std::erase_if(own, [&](Expr index) { return dependsOn(other, index); });
+    if (!own.empty() || !isWindow(other, map->indices, sum.indices))
+      columns = own;
+    if (estimateCount(columns) * 4 >= lanes)
+      return columns;
+  }
+  return {};
+}
+
+/// The order in which the map's largest source holds the map's axes.
+Order followSource(const Tensor *map) {
+  Expr principal = nullptr;
+  Exprs moving = nonUnit(map->indices);
+  for (Expr load : loadsIn(map->body))
+    if (!load->tensor->isKnown && indicesUsedBy(load, map->indices).size() + 1 >= moving.size() &&
+        (principal == nullptr || estimate(load->tensor->size()) > estimate(principal->tensor->size())))
+      principal = load;
+  Order order = identityOrder(map);
+  if (principal == nullptr || std::ranges::any_of(moving, [&](Expr index) { return !dependsOn(principal, index); }))
+    return order;
+
+  Order source = orderOf(principal->tensor);
+  auto placeOf = [&](int axis) {
+    std::pair<int, int64_t> place{-1, 0};
+    for (int level = 0; level < static_cast<int>(source.size()); ++level) {
+      Expr index = indicesOf(principal)[source[level]];
+      if (!dependsOn(index, map->indices[axis]))
+        continue;
+      Expr stride = strideIn(index, map->indices[axis]);
+      place = {level, stride != nullptr ? -std::abs(estimate(stride)) : 0};
+    }
+    return place;
+  };
+  std::ranges::stable_sort(order, {}, placeOf);
+  return order;
+}
+
+/// How far an index reaches past each end of an axis.
+std::optional<std::pair<int64_t, int64_t>> marginsFor(Expr index, Expr dim) {
+  if (index->range.low < -maxMargin)
+    return std::nullopt;
+  for (int64_t after = 0; after <= maxMargin; ++after)
+    if (isTrue(lessThan(index, add(dim, intConst(after)))))
+      return std::pair(std::max<int64_t>(-index->range.low, 0), after);
+  return std::nullopt;
+}
+
+void widenMargins(Tensor *tensor, int axis, int64_t before, int64_t after) {
+  Layout &layout = tensor->layout;
+  layout.before.resize(tensor->rank());
+  layout.after.resize(tensor->rank());
+  layout.before[axis] = std::max(layout.before[axis], before);
+  layout.after[axis] = std::max(layout.after[axis], after);
+}
+
+class LayoutChooser {
+public:
+  LayoutChooser(Program &program, int lanes) : lanes(lanes) {
+    for (Tensor *output : tensorsAmong(program.body.yields))
+      pinned.insert(output);
+    forEachStatement(program.body, [&](Statement &statement) {
+      for (Tensor *operand : wholeOperandsOf(statement))
+        pinned.insert(operand);
+    });
+    forEachMap(program.body, [&](Tensor *map, Tensors &ahead) { choose(map, ahead); });
+  }
+
+private:
+  void choose(Tensor *map, Tensors &ahead) {
+    if (map->isKnown)
+      return;
+    std::optional<SoleReduction> sum = asContraction(map->body, map->indices);
+    if (!sum) {
+      if (!pinned.contains(map))
+        map->layout.order = followSource(map);
+      return;
+    }
+    Exprs columns = columnsOf(map, *sum, lanes);
+    Order order = identityOrder(map);
+    std::ranges::stable_partition(order, [&](int axis) { return !contains(columns, map->indices[axis]); });
+    if (pinned.contains(map) && !std::ranges::is_sorted(withoutUnitAxes(map, order))) {
+      auto [result, element] = materialize(map->body, map->indices, map->origin);
+      choose(result, ahead);
+      ahead.push_back(result);
+      map->body = element;
+      return;
+    }
+    if (!pinned.contains(map))
+      map->layout.order = order;
+    Expr column = map->indices[withoutUnitAxes(map, order).back()];
+    Exprs factors;
+    for (Expr factor : sum->term->operands)
+      factors.push_back(prepareFactor(factor, map, *sum, column, ahead));
+    sum->term = mul(factors[0], factors[1]);
+    map->body = replace(map->body, sum->result, makeReduction(*sum));
+  }
+
+  /// Makes a factor cheap to read in the innermost loop.
+  Expr prepareFactor(Expr factor, const Tensor *map, const Reduction &sum, Expr column, Tensors &ahead) {
+    if (readsOnlyKnown(factor))
+      return factor;
+    bool slides = isWindow(factor, map->indices, sum.indices);
+    if (!slides && !dependsOn(factor, column) && workOf(factor) > 1 && factor->op != Op::Load &&
+        (factor->op != Op::Cast || isFloat(factor->type))) {
+      Exprs indices = indicesUsedBy(factor, map->indices);
+      std::ranges::copy(indicesUsedBy(factor, sum.indices), std::back_inserter(indices));
+      auto [values, element] = materialize(factor, indices, map->origin);
+      ahead.push_back(values);
+      factor = element;
+    }
+    return transform(factor, [&](Expr node) {
+      if (node->op != Op::Load || node->tensor->isKnown)
+        return node;
+      if (slides)
+        return prepareWindow(node, column, map->origin, ahead);
+      if (!dependsOn(node, column))
+        spreadRows(node->tensor);
+      return node;
+    });
+  }
+
+  bool canChange(const Tensor *tensor) const { return tensor->isMap() && !pinned.contains(tensor); }
+
+  void spreadRows(Tensor *tensor) const {
+    Order order = withoutUnitAxes(tensor, orderOf(tensor));
+    if (!canChange(tensor) || order.size() < 2 || tensor->layout.zeroed)
+      return;
+    std::optional<int64_t> pitch = asInt(tensor->shape[order.back()]);
+    if (pitch && *pitch * byteSize(tensor->type) % conflictingPitch == 0)
+      widenMargins(tensor, order.back(), 0, 64 / byteSize(tensor->type));
+  }
+
+  /// Reads the window from a tensor that has margins in place of a guard, and the column's axis innermost.
+  Expr prepareWindow(Expr window, Expr column, const std::string &origin, Tensors &ahead) {
+    Tensor *source = window->tensor;
+    ExprSpan indices = indicesOf(window);
+    std::vector<std::pair<int64_t, int64_t>> margins;
+    bool usesMargins = !isTrue(guardOf(window)) && guardsOwnBounds(window);
+    for (int axis = 0; usesMargins && axis < source->rank(); ++axis) {
+      bool isTested = dependsOnAny(guardOf(window), indices[axis]->freeVars) || isConst(indices[axis]);
+      auto needed = isTested ? marginsFor(indices[axis], source->shape[axis]) : std::pair<int64_t, int64_t>();
+      usesMargins = needed.has_value();
+      margins.push_back(needed.value_or(std::pair<int64_t, int64_t>()));
+    }
+
+    Order order = orderOf(source);
+    if (std::ranges::count(indices, column) == 1)
+      std::ranges::stable_partition(order, [&](int axis) { return indices[axis] != column; });
+    if (withoutUnitAxes(source, order) != withoutUnitAxes(source, orderOf(source)) ||
+        (usesMargins && !canChange(source))) {
+      Exprs all = newIndices(source->shape);
+      source = newMap(all, load(source, all), origin);
+      source->layout.order = order;
+      ahead.push_back(source);
+    }
+    if (!usesMargins)
+      return load(source, indices, guardOf(window));
+    for (int axis = 0; axis < source->rank(); ++axis)
+      widenMargins(source, axis, margins[axis].first, margins[axis].second);
+    source->layout.zeroed = true;
+    return load(source, indices);
+  }
+
+  int lanes;
+  std::unordered_set<const Tensor *> pinned;
+};
+
+} // namespace
+
+void chooseLayouts(Program &program, int lanes) { LayoutChooser(program, lanes); }
+
+} // namespace onnxrule::kernels
