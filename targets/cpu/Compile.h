@@ -14,8 +14,7 @@ struct Options {
 };
 
 struct Compiled {
-  /// An object that defines `onnxrule_entry`, or the text asked for. Empty for Stop::Scheduled, which leaves its result
-  /// in the program.
+  /// An object that defines `onnxrule_entry`, or the text asked for.
   std::string code;
 
   /// What the hidden symbol `onnxrule_weights` must hold, by rising offset. It is aligned to 64, and gaps are zero.

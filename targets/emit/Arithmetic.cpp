@@ -139,10 +139,10 @@ public:
     if (wantsQuotient) {
       result = isNatural ? Value(arith::DivUIOp::create(b, x, safe)) : arith::DivSIOp::create(b, x, safe);
       if (divisor.low <= 0 && (node->op == Op::Div || !isNatural))
-        result = select(test(IntegerTest::eq, y, safe), result,
-                        node->op == Op::Div
-                            ? onIntegers(Op::Mul, x, y)
-                            : select(test(IntegerTest::eq, y, integer(0)), x, onIntegers(Op::Mul, x, y)));
+        result =
+            select(test(IntegerTest::eq, y, safe), result,
+                   node->op == Op::Div ? onIntegers(Op::Mul, x, y)
+                                       : select(test(IntegerTest::eq, y, integer(0)), x, onIntegers(Op::Mul, x, y)));
     }
     if (isNatural || node->op == Op::Div || node->op == Op::Rem)
       return result;
@@ -268,7 +268,8 @@ Value emitCast(Builder &b, Value value, DType from, DType to) {
   if (fromFloat)
     return Operations(b, from, lanes).saturate(value, to);
   if (toFloat)
-    return isSigned(from) ? Value(arith::SIToFPOp::create(b, result, value)) : arith::UIToFPOp::create(b, result, value);
+    return isSigned(from) ? Value(arith::SIToFPOp::create(b, result, value))
+                          : arith::UIToFPOp::create(b, result, value);
   if (!widens)
     return arith::TruncIOp::create(b, result, value);
   return isSigned(from) ? Value(arith::ExtSIOp::create(b, result, value)) : arith::ExtUIOp::create(b, result, value);

@@ -24,7 +24,9 @@ public:
   mlir::Value emit(stage::Expr expr);
   /// As a vector, even if it is the same in all lanes.
   mlir::Value emit(stage::Expr expr, int64_t lanes);
+  Values emitAll(stage::ExprSpan exprs, int64_t lanes = 1);
   void bind(stage::Expr var, mlir::Value value);
+  void bindAll(stage::ExprSpan vars, mlir::ValueRange values);
   /// A new variable that stands for the value.
   stage::Expr nameValue(stage::DType type, mlir::Value value, stage::Range range = {});
 
@@ -48,6 +50,7 @@ protected:
   virtual mlir::Value callHost(stage::Expr call) = 0;
   /// Fails the run if the condition is false in any lane.
   virtual void require(stage::Expr condition, std::string_view text, stage::ExprSpan arguments) = 0;
+  virtual mlir::Value emitNew(stage::Expr expr);
   virtual Values emitLoop(stage::Expr node);
 
   enum class Boundary : uint8_t {
@@ -58,6 +61,8 @@ protected:
   };
   /// Runs `body` in a scope inside `owner`, before which hoisted code goes.
   void inScope(Boundary boundary, mlir::Operation *owner, Body body);
+  /// Declares that the current loop runs at least once.
+  void enterUnconditionally() { scopes.back().boundary = Boundary::Loop; }
   /// Caches what `make` emits under `key` and `tag`, and places it as it would place `key`.
   mlir::Value memoize(stage::Expr key, uintptr_t tag, llvm::function_ref<mlir::Value()> make);
   /// The lanes that an expression's variables give it.
@@ -74,9 +79,6 @@ private:
     llvm::DenseMap<std::pair<stage::Expr, uintptr_t>, mlir::Value> values;
   };
 
-  mlir::Value emitNew(stage::Expr expr);
-  Values emitAll(stage::ExprSpan exprs, int64_t lanes = 1);
-  void bindAll(stage::ExprSpan vars, mlir::ValueRange values);
   Values whileLoop(stage::ExprSpan carried, stage::Expr condition, mlir::ValueRange initial,
                    llvm::function_ref<Values()> step);
   void emitStatement(const stage::Statement &statement);

@@ -34,8 +34,8 @@ Order withoutUnitAxes(const Tensor *tensor, Order order) {
 /// Whether a factor slides over a tensor: one of its axes moves with both the element and the reduction.
 bool isWindow(Expr factor, ExprSpan indices, ExprSpan reduced) {
   return std::ranges::any_of(loadsIn(factor), [&](Expr load) {
-    return std::ranges::any_of(indicesOf(load),
-                               [&](Expr index) { return dependsOnAny(index, indices) && dependsOnAny(index, reduced); });
+    return std::ranges::any_of(
+        indicesOf(load), [&](Expr index) { return dependsOnAny(index, indices) && dependsOnAny(index, reduced); });
   });
 }
 

@@ -61,7 +61,9 @@ private:
     block.statements.emplace_back(Write{sort.result, placeOf(slot), item, boolConst(true)});
   }
 
-  [[nodiscard]] Expr isBefore(Expr a, Expr b) const { return substitute(sort.before, {{sort.left, a}, {sort.right, b}}); }
+  [[nodiscard]] Expr isBefore(Expr a, Expr b) const {
+    return substitute(sort.before, {{sort.left, a}, {sort.right, b}});
+  }
 
   [[nodiscard]] Expr isAfter(Expr a, Expr b) const {
     return either(isBefore(b, a), both(negation(isBefore(a, b)), lessThan(b, a)));

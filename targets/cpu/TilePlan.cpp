@@ -1,0 +1,258 @@
+#include "targets/cpu/TilePlan.h"
+
+#include "gen/stage/Polynomial.h"
+#include "targets/cpu/MapKernel.h"
+#include "targets/kernels/Structure.h"
+
+namespace onnxrule::cpu {
+
+using namespace stage;
+using kernels::estimate;
+using kernels::estimateCount;
+
+namespace {
+
+constexpr int64_t maxRows = 14;
+constexpr int64_t maxVectors = 8;
+/// Rows whose distance is not a constant each need a pointer register.
+constexpr int64_t maxRowPointers = 6;
+constexpr int64_t maxUnrolledTaps = 7;
+/// Shorter reductions overlap with their neighbours without any tile.
+constexpr int64_t minPlainReduction = 32;
+
+int64_t divideUp(int64_t dividend, int64_t divisor) { return (dividend + divisor - 1) / divisor; }
+
+/// The stride of the first load that moves with the index, or null if it is uneven.
+Expr strideOf(Expr factor, Expr index) {
+  for (Expr load : kernels::loadsIn(factor))
+    if (dependsOn(load, index))
+      return strideIn(load->operands[0], index);
+  return intConst(0);
+}
+
+class Planner {
+public:
+  Planner(Tensor *map, const Description &cpu, kernels::Tensors &ahead) : map(map), cpu(cpu), ahead(ahead) {}
+
+  std::optional<TilePlan> run() {
+    kernels::Nest &nest = plan.nest = kernels::Nest::of(map);
+    nest.splitDivisions();
+    nest.flatten(map);
+    std::optional<kernels::SoleReduction> sum = kernels::asSoleReduction(nest.body, nest.indices);
+    if (!sum || nest.indices.empty() || !canVectorize(nest.body, nest.indices.back()) || nest.body->hasCheck)
+      return std::nullopt;
+    bool isContraction = kernels::asContraction(nest.body, nest.indices).has_value();
+    if (!isContraction && (estimateCount(sum->indices) < minPlainReduction ||
+                           prefersLanesInLoops(nest.body, nest.indices, nest.indices.back(), cpu)))
+      return std::nullopt;
+
+    plan.reduction = *sum;
+    plan.total = newVar(sum->result->type, "total");
+    nest.body = kernels::replace(nest.body, sum->result, plan.total);
+    plan.column = nest.indices.back();
+    vectorFactor = sum->term;
+    if (isContraction)
+      assignFactors();
+    mergeColumns();
+    findRows();
+    if (isContraction && !isWorthTiling(*sum))
+      return std::nullopt;
+    orderReduction();
+    chooseTile();
+    chooseOrder();
+    if (shouldPack())
+      pack();
+    plan.reduction.term = otherFactor != nullptr ? mul(otherFactor, vectorFactor) : vectorFactor;
+    if (!plan.unrollsInnermost)
+      plan.reduction = mergeIndices(plan.reduction);
+    return plan;
+  }
+
+private:
+  void assignFactors() {
+    vectorFactor = plan.reduction.term->operands[0];
+    otherFactor = plan.reduction.term->operands[1];
+    auto rank = [&](Expr factor) {
+      return std::tuple(dependsOn(factor, plan.column), readsOnlyKnown(factor),
+                        -kernels::indicesUsedBy(factor, plan.nest.indices).size());
+    };
+    if (rank(otherFactor) > rank(vectorFactor))
+      std::swap(vectorFactor, otherFactor);
+  }
+
+  [[nodiscard]] bool isInOther(Expr index) const { return otherFactor != nullptr && dependsOn(otherFactor, index); }
+
+  Expr merge(Expr outer, Expr inner) {
+    Expr merged = plan.nest.merge(outer, inner);
+    Substitution values = kernels::unravel(merged, Exprs{outer, inner});
+    for (Expr *part : {&vectorFactor, &otherFactor, &plan.reduction.initial})
+      if (*part != nullptr)
+        *part = substitute(*part, values);
+    return merged;
+  }
+
+  void mergeColumns() {
+    const kernels::Nest &nest = plan.nest;
+    while (nest.indices.size() > 1) {
+      Expr outer = nest.indices[nest.indices.size() - 2];
+      auto joins = [&](Expr expr) { return expr == nullptr || kernels::isContiguous(expr, outer, plan.column); };
+      if (!kernels::isContiguousAddress(nest.position[0], outer, plan.column) || !joins(nest.body) ||
+          !joins(otherFactor) || !joins(plan.reduction.initial) || !dependsOn(vectorFactor, outer) ||
+          !(readsOnlyKnown(vectorFactor) || joins(vectorFactor)))
+        return;
+      plan.column = merge(outer, plan.column);
+    }
+  }
+
+  /// Rows only have to be evenly spaced in the factor. The epilogue can afford a division for each.
+  void findRows() {
+    Exprs rows;
+    for (Expr index : plan.nest.indices)
+      if (index != plan.column)
+        (dependsOn(vectorFactor, index) ? plan.batch : rows).push_back(index);
+    if (rows.empty())
+      return;
+    plan.row = rows.back();
+    for (rows.pop_back(); !rows.empty() && kernels::isContiguous(otherFactor, rows.back(), plan.row); rows.pop_back())
+      plan.row = merge(rows.back(), plan.row);
+    plan.outerRows = rows;
+  }
+
+  [[nodiscard]] int64_t rowCount() const {
+    return plan.row != nullptr ? estimate(extentOf(plan.row)) * estimateCount(plan.outerRows) : 1;
+  }
+
+  [[nodiscard]] bool readsAdjacentColumns() const {
+    Expr stride = strideOf(vectorFactor, plan.column);
+    return stride != nullptr && asInt(stride) == 1;
+  }
+
+  /// Dot products need no copy of a factor, and fill their vectors even if there are few columns.
+  [[nodiscard]] bool isWorthTiling(const Reduction &sum) const {
+    if (adjacentIndexOf(mergeIndices(sum), cpu) == nullptr)
+      return true;
+    return 4 * estimate(extentOf(plan.column)) >= cpu.lanes() &&
+           (readsOnlyKnown(vectorFactor) || readsAdjacentColumns() || rowCount() > 2);
+  }
+
+  /// The innermost loop takes the shortest steps through the factor that is not packed.
+  void orderReduction() {
+    Exprs &indices = plan.reduction.indices;
+    Expr leader = otherFactor != nullptr ? otherFactor : vectorFactor;
+    std::ranges::stable_sort(indices, std::greater(), [&](Expr index) {
+      Expr stride = strideOf(leader, index);
+      return stride != nullptr ? std::abs(estimate(stride)) : maxDim;
+    });
+    bool isShort = asInt(extentOf(indices.back())).value_or(maxDim) <= maxUnrolledTaps;
+    plan.unrollsInnermost = isShort && (isInOther(plan.column) || indices.size() == 1 ||
+                                        !kernels::isContiguous(leader, indices[indices.size() - 2], indices.back()));
+  }
+
+  /// Cycles for one step of a tile, on a core with two multipliers, two load ports and a latency of four.
+  [[nodiscard]] double stepCost(int64_t rows, int64_t vectors) const {
+    auto sums = static_cast<double>(rows * vectors);
+    auto loads = static_cast<double>(isInOther(plan.column) ? (rows + 2) * vectors / 2 + vectors : rows + vectors);
+    double fromSecondCache = 2.0 * static_cast<double>(vectors);
+    return std::max({sums / 2, loads / 2, fromSecondCache, 4.0}) + 0.08 * loads + 0.25;
+  }
+
+  void chooseTile() {
+    int64_t bytes = std::max(byteSize(plan.total->type), 4);
+    int64_t registers = cpu.vectorRegisters * 4 / bytes;
+    int64_t columnVectors = divideUp(estimate(extentOf(plan.column)), cpu.lanes());
+    int64_t rowExtent = plan.row != nullptr ? estimate(extentOf(plan.row)) : 1;
+    bool isDynamic = plan.row != nullptr && !isConst(extentOf(plan.row));
+    Expr rowStride = plan.row != nullptr ? strideOf(otherFactor, plan.row) : nullptr;
+    int64_t rowLimit = std::min(rowExtent, maxRows);
+    if (isDynamic || rowStride == nullptr || !isConst(rowStride))
+      rowLimit = std::min(rowLimit, maxRowPointers);
+    else if (estimate(rowStride) * bytes % 4096 == 0)
+      rowLimit = std::min<int64_t>(rowLimit, 8);
+    int64_t depth = estimateCount(plan.reduction.indices);
+
+    double best = HUGE_VAL;
+    for (int64_t vectors = 1; vectors <= std::clamp<int64_t>(columnVectors, 1, maxVectors); ++vectors) {
+      for (int64_t rows = 1; rows <= std::max<int64_t>(rowLimit, 1); ++rows) {
+        int64_t inputs = isInOther(plan.column) ? rows + 1 : 0;
+        if (rows * vectors + std::max(vectors + 1, inputs * vectors) + (cpu.isX86() ? 0 : 1) > registers)
+          continue;
+        int64_t wholeTiles = rowExtent / rows;
+        double cost = isDynamic ? stepCost(rows, vectors) / static_cast<double>(rows)
+                                : static_cast<double>(wholeTiles) * stepCost(rows, vectors) +
+                                      (rowExtent % rows != 0 ? stepCost(rowExtent % rows, vectors) : 0);
+        cost *= static_cast<double>(divideUp(columnVectors, vectors));
+        if (plan.row != nullptr && depth * vectors * cpu.lanes() * bytes > cpu.l2Bytes * 5 / 8)
+          cost *= 1.15;
+        if (cost < best)
+          std::tie(best, plan.rows, plan.vectors) = std::tuple(cost, rows, vectors);
+      }
+    }
+  }
+
+  /// Keeps either all the columns or a block of rows in the second cache.
+  void chooseOrder() {
+    int64_t bytes = byteSize(plan.total->type);
+    int64_t depth = estimateCount(plan.reduction.indices);
+    int64_t panelBytes = depth * plan.vectors * cpu.lanes() * bytes;
+    if (plan.row == nullptr || isInOther(plan.column) ||
+        depth * estimate(extentOf(plan.column)) * bytes <= cpu.l2Bytes / 4)
+      return;
+    Expr stride = strideOf(otherFactor, plan.row);
+    // Windows overlap, so a row brings in no more than the distance to the next.
+    int64_t rowBytes = std::clamp<int64_t>(stride != nullptr ? 2 * estimate(stride) : depth, 1, depth) * bytes;
+    int64_t room = std::max(cpu.l2Bytes * 3 / 4 - panelBytes, cpu.l2Bytes / 2);
+    plan.rowTilesPerPanel = std::max<int64_t>(room / (rowBytes * plan.rows), 8);
+  }
+
+  [[nodiscard]] bool shouldPack() const {
+    if (otherFactor == nullptr)
+      return false;
+    if (readsOnlyKnown(vectorFactor))
+      return true;
+    if (isInOther(plan.column))
+      return false;
+    int64_t span =
+        estimateCount(plan.reduction.indices) * estimate(extentOf(plan.column)) * byteSize(vectorFactor->type);
+    return !readsAdjacentColumns() ||
+           (rowCount() >= 8 * plan.rows && (vectorFactor->op != Op::Load || span > cpu.l1Bytes));
+  }
+
+  void pack() {
+    Expr width = intConst(plan.vectors * cpu.lanes());
+    Expr panel = newIndex(ceilDiv(extentOf(plan.column), plan.vectors * cpu.lanes()));
+    Expr offset = newIndex(width);
+    Exprs indices = plan.batch;
+    indices.push_back(panel);
+    std::ranges::copy(plan.reduction.indices, std::back_inserter(indices));
+    indices.push_back(offset);
+
+    // Narrow weights stay narrow in memory.
+    Expr value = vectorFactor->op == Op::Cast ? vectorFactor->operands[0] : vectorFactor;
+    Expr column = add(mul(panel, width), offset);
+    Expr exists = lessThan(column, extentOf(plan.column));
+    value = select(exists, substitute(value, {{plan.column, column}}, exists), zero(value->type));
+    auto [packed, element] = kernels::materialize(value, indices, map->origin);
+    ahead.push_back(plan.packed = packed);
+    element = substitute(kernels::flatten(element),
+                         {{panel, floorDiv(plan.column, width)}, {offset, mod(plan.column, width)}});
+    vectorFactor = cast(element, vectorFactor->type);
+  }
+
+  Tensor *map;
+  const Description &cpu;
+  kernels::Tensors &ahead;
+  TilePlan plan;
+  /// The term is their product, or just the first.
+  Expr vectorFactor = nullptr;
+  Expr otherFactor = nullptr;
+};
+
+} // namespace
+
+std::optional<TilePlan> planTiles(Tensor *map, const Description &cpu, kernels::Tensors &ahead) {
+  if (!map->body->hasLoop || map->isKnown || asInt(map->size()) == 0)
+    return std::nullopt;
+  return Planner(map, cpu, ahead).run();
+}
+
+} // namespace onnxrule::cpu
