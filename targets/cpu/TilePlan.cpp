@@ -139,9 +139,9 @@ private:
   void orderReduction() {
     Exprs &indices = plan.reduction.indices;
     Expr leader = otherFactor != nullptr ? otherFactor : vectorFactor;
-    std::ranges::stable_sort(indices, std::greater(), [&](Expr index) {
+    std::ranges::sort(indices, {}, [&](Expr index) {
       Expr stride = strideOf(leader, index);
-      return stride != nullptr ? std::abs(estimate(stride)) : maxDim;
+      return std::pair(stride != nullptr ? -std::abs(estimate(stride)) : -maxDim, index->id);
     });
     bool isShort = asInt(extentOf(indices.back())).value_or(maxDim) <= maxUnrolledTaps;
     plan.unrollsInnermost = isShort && (isInOther(plan.column) || indices.size() == 1 ||

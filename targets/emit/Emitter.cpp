@@ -151,7 +151,7 @@ Value Emitter::emitNew(Expr expr) {
   Exprs operands = expr->operands;
   // Outer terms first, so that their partial sum does not change in inner loops.
   if (expr->type == DType::I64 && (expr->op == Op::Add || expr->op == Op::Mul) && operands.size() > 2)
-    std::ranges::stable_sort(operands, {}, [&](Expr term) { return depthOf(term); });
+    std::ranges::sort(operands, {}, [&](Expr term) { return std::pair(depthOf(term), term->id); });
   int64_t lanes = 1;
   for (Expr operand : operands)
     if (!isConst(operand))

@@ -76,7 +76,7 @@ private:
   struct Scope {
     Boundary boundary;
     mlir::Operation *owner;
-    llvm::DenseMap<std::pair<stage::Expr, uintptr_t>, mlir::Value> values;
+    llvm::DenseMap<std::pair<stage::Expr, uintptr_t>, mlir::Value> values{};
   };
 
   Values whileLoop(stage::ExprSpan carried, stage::Expr condition, mlir::ValueRange initial,

@@ -31,6 +31,15 @@ Order withoutUnitAxes(const Tensor *tensor, Order order) {
   return order;
 }
 
+/// The same order, but with the chosen axes innermost.
+Order withLast(Order order, const std::function<bool(int)> &isChosen) {
+  Order chosen;
+  std::ranges::copy_if(order, std::back_inserter(chosen), isChosen);
+  std::erase_if(order, isChosen);
+  order.insert(order.end(), chosen.begin(), chosen.end());
+  return order;
+}
+
 /// Whether a factor slides over a tensor: one of its axes moves with both the element and the reduction.
 bool isWindow(Expr factor, ExprSpan indices, ExprSpan reduced) {
   return std::ranges::any_of(loadsIn(factor), [&](Expr load) {
@@ -81,7 +90,7 @@ Order followSource(const Tensor *map) {
     }
     return place;
   };
-  std::ranges::stable_sort(order, {}, placeOf);
+  std::ranges::sort(order, {}, [&](int axis) { return std::pair(placeOf(axis), axis); });
   return order;
 }
 
@@ -127,7 +136,7 @@ private:
     }
     Exprs columns = columnsOf(map, *sum, lanes);
     Order order = identityOrder(map);
-    std::ranges::stable_partition(order, [&](int axis) { return !contains(columns, map->indices[axis]); });
+    order = withLast(order, [&](int axis) { return contains(columns, map->indices[axis]); });
     if (pinned.contains(map) && !std::ranges::is_sorted(withoutUnitAxes(map, order))) {
       auto [result, element] = materialize(map->body, map->indices, map->origin);
       choose(result, ahead);
@@ -195,7 +204,7 @@ private:
 
     Order order = orderOf(source);
     if (std::ranges::count(indices, column) == 1)
-      std::ranges::stable_partition(order, [&](int axis) { return indices[axis] != column; });
+      order = withLast(order, [&](int axis) { return indices[axis] == column; });
     if (withoutUnitAxes(source, order) != withoutUnitAxes(source, orderOf(source)) ||
         (usesMargins && !canChange(source))) {
       Exprs all = newIndices(source->shape);
