@@ -93,8 +93,7 @@ void compile(const Request &request) {
   if (request.stage == Stage::Library)
     writeLibrary(program, compiled, cpu, request.output, request.prefix);
   else
-    writeText(request.output,
-              request.stage == Stage::Scheduled ? graph::printProgram(context, program) : compiled.code);
+    writeText(request.output, compiled.code);
 }
 
 [[noreturn]] void run(int argc, char **argv) {
