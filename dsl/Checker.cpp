@@ -32,8 +32,8 @@ void Checker::run() {
 
 void Checker::error(Span span, std::string message) {
   std::vector<Remark> notes;
-  for (auto site = callSites.rbegin(); site != callSites.rend(); ++site)
-    notes.push_back({(*site)->span, "in this call"});
+  for (const Node *site : callSites)
+    notes.insert(notes.begin(), {site->span, "in this call"});
   database.diagnostics.error(span, std::move(message), std::move(notes));
 }
 

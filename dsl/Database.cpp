@@ -20,7 +20,7 @@ bool Version::hasStatements() const {
 }
 
 std::string_view Version::signature() const {
-  std::string_view text(node->span.text.data(), body().span.text.data());
+  std::string_view text = node->span.text.substr(0, body().span.text.data() - node->span.text.data());
   return text.substr(0, text.find_last_not_of("= \t\n") + 1);
 }
 

@@ -132,7 +132,8 @@ private:
 
   void spend(size_t steps, const Node &node) {
     constexpr size_t most = 100'000;
-    if (steps > most || (spent += steps) > most)
+    spent += steps;
+    if (spent > most)
       fail(node, "an example holds at most " + std::to_string(most) + " values");
   }
 

@@ -43,7 +43,7 @@ void State::reduce(Syntax kind, size_t base, Span span) {
   if (kind == Match || kind == Comparison || kind == Comprehension)
     node.depth += node.children.size();
   if (node.depth > maxNesting)
-    tooDeep(span.text.data());
+    tooDeep(span.text.begin());
   stack.resize(base);
   stack.push_back(&node);
 }
@@ -76,7 +76,7 @@ std::vector<Node *> parse(const SourceFile &file, NodeArena &arena, Diagnostics 
     try {
       position = consume.operator()<NextDeclaration>(position);
     } catch (const SyntaxError &error) {
-      diagnostics.error({&file, {error.position, 0}}, error.message);
+      diagnostics.error({&file, {error.position, error.position}}, error.message);
       // Its name stays declared, so that its uses are not reported too.
       consume.operator()<BrokenDeclaration>(position);
       position = consume.operator()<Resynchronize>(std::max(position, error.position - (error.position > position)));

@@ -31,7 +31,7 @@ struct Span {
   /// Points into the file's text.
   std::string_view text;
 
-  size_t line() const { return file->lineOf(text.data()); }
+  size_t line() const { return file->lineOf(text.begin()); }
   /// The `##` lines directly above, if the span is the first thing on its line.
   std::string documentation() const;
 };

@@ -3,6 +3,7 @@
 #include "gen/Text.h"
 
 #include <algorithm>
+#include <llvm/ADT/STLExtras.h>
 
 namespace onnxrule::gen {
 namespace {
@@ -85,8 +86,8 @@ std::string emitMarkdown(const dsl::Database &database) {
                 opsetsOf(*op->versions.front(), op->newest()) + " | " +
                 cell(firstSentence(op->newest().node->span.documentation())) + " |\n";
     sections += "\n## " + op->qualifiedName() + "\n";
-    for (auto version = op->versions.rbegin(); version != op->versions.rend(); ++version)
-      sections += sectionOf(**version, examples[*version]);
+    for (const dsl::Version *version : llvm::reverse(op->versions))
+      sections += sectionOf(*version, examples[version]);
   }
   return overview + sections;
 }
