@@ -24,6 +24,7 @@ Compiles an ONNX model into a shared library, with a C header beside it.
   --dim NAME=SIZE    fix a named dim of the inputs; may be repeated
   --prefix NAME      what the library's C functions start with (default: from the library's name)
   -O0                turn off rewrites, fusion and tuning
+  --check            then compare the library with ONNX Runtime, through the Python package
   --emit STAGE       stop and print onnx, lowered, fused, scheduled, loops, llvm, asm or spirv
   -h, --help
   --version
@@ -87,16 +88,13 @@ void chooseOutputs(Request &request) {
 } // namespace
 
 Request parseCommandLine(int argc, char **argv) {
-  enum Code : uint16_t { Operand = 1, Target = 256, Cpu, Dim, Prefix, Emit, Version };
-  constexpr option options[] = {{"output", required_argument, nullptr, 'o'},
-                                {"target", required_argument, nullptr, Target},
-                                {"cpu", required_argument, nullptr, Cpu},
-                                {"dim", required_argument, nullptr, Dim},
-                                {"prefix", required_argument, nullptr, Prefix},
-                                {"emit", required_argument, nullptr, Emit},
-                                {"help", no_argument, nullptr, 'h'},
-                                {"version", no_argument, nullptr, Version},
-                                {}};
+  enum Code : uint16_t { Operand = 1, Target = 256, Cpu, Dim, Prefix, Emit, Check, Version };
+  constexpr option options[] = {
+      {"output", required_argument, nullptr, 'o'},    {"target", required_argument, nullptr, Target},
+      {"cpu", required_argument, nullptr, Cpu},       {"dim", required_argument, nullptr, Dim},
+      {"prefix", required_argument, nullptr, Prefix}, {"emit", required_argument, nullptr, Emit},
+      {"check", no_argument, nullptr, Check},         {"help", no_argument, nullptr, 'h'},
+      {"version", no_argument, nullptr, Version},     {}};
   Request request;
   std::string target = "cpu";
   std::vector<std::string> inputs;
@@ -133,6 +131,9 @@ Request parseCommandLine(int argc, char **argv) {
     case Emit:
       request.stage = parseStage(value);
       break;
+    case Check:
+      request.check = true;
+      break;
     case 'h':
       return {.reply = usage};
     case Version:
@@ -148,6 +149,8 @@ Request parseCommandLine(int argc, char **argv) {
     fail("no model given: see --help");
   if (inputs.size() > 1)
     fail("more than one model given: '" + inputs[0] + "' and '" + inputs[1] + "'");
+  if (request.check && request.stage != Stage::Library)
+    fail("--check needs a library, so it cannot go with --emit");
   request.input = inputs.front();
   checkTarget(target, request.stage);
   chooseOutputs(request);

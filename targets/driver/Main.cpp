@@ -96,6 +96,20 @@ void compile(const Request &request) {
     writeText(request.output, compiled.code);
 }
 
+/// ONNX Runtime is at hand only in Python, so this process becomes the Python package's checker.
+[[noreturn]] void checkLibrary(const Request &request) {
+  std::vector<std::string> words = {"python3", "-P", "-m", "onnxrule.check", "--cpu=" + request.cpu};
+  for (const auto &[name, size] : request.dims)
+    words.push_back("--dim=" + name + "=" + std::to_string(size));
+  if (!request.optimize)
+    words.emplace_back("-O0");
+  words.insert(words.end(), {"--", request.input, request.output});
+  std::vector<char *> arguments(words.size() + 1);
+  std::ranges::transform(words, arguments.begin(), [](std::string &word) { return word.data(); });
+  execvp(arguments.front(), arguments.data());
+  exitWithError(std::string("--check cannot run python3: ") + strerror(errno));
+}
+
 [[noreturn]] void run(int argc, char **argv) {
   try {
     Request request = parseCommandLine(argc, argv);
@@ -103,6 +117,8 @@ void compile(const Request &request) {
       compile(request);
     else
       writeText("-", request.reply);
+    if (request.check)
+      checkLibrary(request);
   } catch (const stage::CompileError &error) {
     exitWithError(error.what());
   } catch (const std::exception &error) {
