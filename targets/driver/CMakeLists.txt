@@ -14,14 +14,8 @@ add_custom_command(OUTPUT CarriedFiles.o
 
 find_package(LLD REQUIRED CONFIG HINTS "${LLVM_DIR}/../lld")
 
-add_library(onnxrule_driver STATIC
-  Carried.cpp CommandLine.cpp Header.cpp Library.cpp Link.cpp Manifest.cpp OutputFile.cpp CarriedFiles.o)
+file(GLOB sources CONFIGURE_DEPENDS *.cpp)
+add_executable(onnx-compile ${sources} CarriedFiles.o)
 set_source_files_properties(CommandLine.cpp PROPERTIES COMPILE_DEFINITIONS ONNXRULE_VERSION="${PROJECT_VERSION}")
-target_link_libraries(onnxrule_driver PUBLIC onnxrule_stage onnxrule_llvm lldELF lldCommon)
-
-# TODO
-if(TARGET onnxrule_graph AND TARGET onnxrule_import AND TARGET onnxrule_cpu)
-  add_executable(onnx-compile Main.cpp)
-  onnxrule_use_mlir(onnx-compile)
-  target_link_libraries(onnx-compile PRIVATE onnxrule_driver onnxrule_import onnxrule_graph onnxrule_cpu)
-endif()
+onnxrule_use_mlir(onnx-compile)
+target_link_libraries(onnx-compile PRIVATE onnxrule_import onnxrule_graph onnxrule_cpu lldELF lldCommon)

@@ -14,4 +14,4 @@ def execute(*command, cwd=None, status=0):
 
 def parse_model(graph):
     """From a graph in ONNX's text syntax."""
-    return onnx.parser.parse_model('<ir_version: 10, opset_import: ["" : 22, "ai.onnx.ml" : 5]>' + graph)
+    return onnx.parser.parse_model('<ir_version: 10, opset_import: ["" : 21, "ai.onnx.ml" : 5]>' + graph)

@@ -5,15 +5,6 @@
 #include <atomic>
 #include <utility>
 
-// NOLINTBEGIN(bugprone-reserved-identifier, readability-identifier-naming)
-// What a C++ compiler's start-up files would add: static objects are destroyed when the library is unloaded.
-extern "C" {
-void *__dso_handle = static_cast<void *>(&__dso_handle);
-void __cxa_finalize(void *library);
-}
-[[gnu::destructor]] static void destroyStaticObjects() { __cxa_finalize(__dso_handle); }
-// NOLINTEND(bugprone-reserved-identifier, readability-identifier-naming)
-
 namespace onnxrule::runtime {
 namespace {
 
