@@ -39,6 +39,9 @@ function(onnxrule_add_archive architecture name)
     -ffunction-sections -fdata-sections $<$<STREQUAL:${architecture},aarch64>:-mno-outline-atomics>)
 endfunction()
 
+add_executable(drop-local-tls DropLocalTls.cpp)
+set_target_properties(drop-local-tls PROPERTIES RUNTIME_OUTPUT_DIRECTORY .)
+
 # The host primitives in host/PART, and what they use of the static libraries that follow, as one object.
 function(onnxrule_add_part architecture part)
   set(archives "")
@@ -57,9 +60,10 @@ function(onnxrule_add_part architecture part)
   target_include_directories(${own} SYSTEM PRIVATE ${openjpeg_folders})
   set(object "${CMAKE_CURRENT_BINARY_DIR}/${architecture}/${part}.o")
   add_custom_command(OUTPUT "${object}"
-    COMMAND "${LLVM_TOOLS_BINARY_DIR}/ld.lld" --relocatable --unique --strip-debug -o "${object}"
+    COMMAND "${LLVM_TOOLS_BINARY_DIR}/ld.lld" --relocatable --unique --strip-debug -o "${object}.linked"
             --whole-archive $<TARGET_FILE:${own}> --no-whole-archive ${archives}
-    DEPENDS ${own} ${archives} VERBATIM)
+    COMMAND drop-local-tls "${object}.linked" "${object}"
+    DEPENDS drop-local-tls ${own} ${archives} VERBATIM)
   add_custom_target(${own}_linked DEPENDS "${object}")
   onnxrule_carry(${architecture}/${part}.o "${object}" ${own}_linked)
 endfunction()
