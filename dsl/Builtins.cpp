@@ -8,6 +8,7 @@ std::span<const ElementType> elementTypes() {
       {"i64", 7},     {"u2", 25},         {"u4", 21},     {"u8", 2},          {"u16", 4},     {"u32", 12},
       {"u64", 13},    {"f16", 10},        {"bf16", 16},   {"f32", 1},         {"f64", 11},    {"f8e4m3fn", 17},
       {"f8e5m2", 19}, {"f8e4m3fnuz", 18}, {"f8e8m0", 24}, {"f8e5m2fnuz", 20}, {"f4e2m1", 23}, {"string", 8},
+      {"f6e2m3", 27}, {"f6e3m2", 28},
   };
   return table;
 }

@@ -37,6 +37,8 @@ constexpr auto entries = std::to_array<Entry>({
     {DType::F8E8M0, "f8e8m0", 8},
     {DType::U2, "u2", 2},
     {DType::I2, "i2", 2},
+    {DType::F6E2M3, "f6e2m3", 6},
+    {DType::F6E3M2, "f6e3m2", 6},
 });
 
 const Entry &entryOf(DType type) { return *std::ranges::find(entries, type, &Entry::type); }

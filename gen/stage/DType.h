@@ -34,6 +34,8 @@ enum class DType : uint8_t {
   F8E8M0,
   U2,
   I2,
+  F6E2M3,
+  F6E3M2,
 };
 
 /// The name that rules use, such as "f32".

@@ -51,7 +51,9 @@ typedef enum onnxrule_type {
   ONNXRULE_F4E2M1 = 23,
   ONNXRULE_F8E8M0 = 24,
   ONNXRULE_U2 = 25,
-  ONNXRULE_I2 = 26
+  ONNXRULE_I2 = 26,
+  ONNXRULE_F6E2M3 = 27,
+  ONNXRULE_F6E3M2 = 28
 } onnxrule_type;
 
 typedef enum onnxrule_kind {
@@ -164,9 +166,9 @@ typedef const onnxrule_api *(*onnxrule_get_api_function)(void);
 /* The name that rules use for a type, such as "f32", or "unknown". */
 static inline const char *onnxrule_type_name(onnxrule_type type) {
   static const char *const names[] = {
-      "unknown",    "f32",    "u8",         "i8",  "u16", "i16",     "i32",     "i64",  "string",
-      "bool",       "f16",    "f64",        "u32", "u64", "unknown", "unknown", "bf16", "f8e4m3fn",
-      "f8e4m3fnuz", "f8e5m2", "f8e5m2fnuz", "u4",  "i4",  "f4e2m1",  "f8e8m0",  "u2",   "i2"};
+      "unknown",    "f32", "u8",  "i8",     "u16",     "i16",     "i32",  "i64",      "string",     "bool",
+      "f16",        "f64", "u32", "u64",    "unknown", "unknown", "bf16", "f8e4m3fn", "f8e4m3fnuz", "f8e5m2",
+      "f8e5m2fnuz", "u4",  "i4",  "f4e2m1", "f8e8m0",  "u2",      "i2",   "f6e2m3",   "f6e3m2"};
   const size_t index = type;
   return names[index < sizeof names / sizeof *names ? index : 0];
 }

@@ -79,7 +79,7 @@ std::vector<int64_t> integersOf(std::string_view message, int number) {
 
 onnxrule_type typeIn(std::string_view message, int number) {
   std::vector<int64_t> codes = integersOf(message, number);
-  if (codes.empty() || codes.back() < ONNXRULE_F32 || codes.back() > ONNXRULE_I2)
+  if (codes.empty() || codes.back() < ONNXRULE_F32 || codes.back() > ONNXRULE_F6E3M2)
     malformed();
   return onnxrule_type(codes.back());
 }
@@ -105,12 +105,18 @@ onnxrule_value makeStrings(const std::vector<std::string_view> &strings, std::sp
   return tensor;
 }
 
-/// `bytes` is laid out as TensorProto's raw_data, which packs the types below 8 bits.
-onnxrule_value makeNumbers(std::string_view bytes, onnxrule_type type, std::span<const int64_t> dims,
-                           ValueStore &store) {
-  size_t bits = type == ONNXRULE_U2 || type == ONNXRULE_I2                              ? 2
-                : type == ONNXRULE_U4 || type == ONNXRULE_I4 || type == ONNXRULE_F4E2M1 ? 4
-                                                                                        : 8 * onnxrule_type_size(type);
+/// The bits that an element takes in a TensorProto, which packs the types below 8 bits.
+size_t packedBits(onnxrule_type type, bool isRaw) {
+  if (type == ONNXRULE_U2 || type == ONNXRULE_I2)
+    return 2;
+  if (type == ONNXRULE_U4 || type == ONNXRULE_I4 || type == ONNXRULE_F4E2M1)
+    return 4;
+  return isRaw && (type == ONNXRULE_F6E2M3 || type == ONNXRULE_F6E3M2) ? 6 : 8 * onnxrule_type_size(type);
+}
+
+onnxrule_value makeNumbers(std::string_view bytes, onnxrule_type type, std::span<const int64_t> dims, ValueStore &store,
+                           bool isRaw = false) {
+  size_t bits = packedBits(type, isRaw);
   size_t count = elementCount(dims);
   checkCount(bytes.size(), (count * bits + 7) / 8);
   onnxrule_value tensor = store.makeTensor(type, dims);
@@ -118,8 +124,11 @@ onnxrule_value makeNumbers(std::string_view bytes, onnxrule_type type, std::span
   if (bits >= 8)
     bytes.copy(data, bytes.size());
   else
-    for (size_t k = 0; k < count; ++k)
-      data[k] = bytes[k * bits / 8] >> k * bits % 8 & ((1 << bits) - 1);
+    for (size_t k = 0; k < count; ++k) {
+      uint16_t pair = 0;
+      bytes.copy(reinterpret_cast<char *>(&pair), sizeof(pair), k * bits / 8);
+      data[k] = static_cast<char>(pair >> k * bits % 8 & ((1 << bits) - 1));
+    }
   return tensor;
 }
 
@@ -131,9 +140,10 @@ onnxrule_value parseTensor(std::string_view message, ValueStore &store) {
   std::string bytes;
   for (int field : {Raw, Floats, Doubles})
     bytes += joined(message, field);
+  bool isRaw = !bytes.empty();
   for (int field : {Int32s, Int64s, UInt64s})
     bytes += lowBytesOf(integersOf(message, field), onnxrule_type_size(type));
-  return makeNumbers(bytes, type, dims, store);
+  return makeNumbers(bytes, type, dims, store, isRaw);
 }
 
 onnxrule_value parseMap(std::string_view message, onnxrule_type valueType, ValueStore &store) {

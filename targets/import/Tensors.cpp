@@ -87,13 +87,16 @@ const std::byte *readElements(ModelFile &file, const proto::TensorProto &tensor,
       stage::constToMemory(stage::stringConst(text), ids + position * stage::byteSize(type));
     return ids;
   }
-  int bits = type == DType::Bool ? 8 : stage::bitWidth(type);
+  // Only raw data packs the 6-bit types.
+  int bits = stage::bitWidth(type) == 6 && tensor.int32_data_size() != 0 ? 8 : stage::bitWidth(type);
   const std::byte *packed = packedBytes(file, tensor, type, (count * bits + 7) / 8);
   if (bits >= 8 && type != DType::Bool)
     return packed;
   std::byte *elements = allocate(count);
   for (int64_t position = 0; position < count; ++position) {
-    int element = (std::to_integer<int>(packed[position * bits / 8]) >> (position * bits % 8)) & ((1 << bits) - 1);
+    int64_t first = position * bits;
+    int pair = std::to_integer<int>(packed[first / 8]) | (std::to_integer<int>(packed[(first + bits - 1) / 8]) << 8);
+    int element = (pair >> (first % 8)) & ((1 << bits) - 1);
     elements[position] = static_cast<std::byte>(type == DType::Bool ? std::min(element, 1) : element);
   }
   return elements;

@@ -49,6 +49,10 @@ mlir::Type typeOf(mlir::MLIRContext *context, DType type) {
     return mlir::Float8E5M2FNUZType::get(context);
   case DType::F8E8M0:
     return mlir::Float8E8M0FNUType::get(context);
+  case DType::F6E2M3:
+    return mlir::Float6E2M3FNType::get(context);
+  case DType::F6E3M2:
+    return mlir::Float6E3M2FNType::get(context);
   case DType::F4E2M1:
     return mlir::Float4E2M1FNType::get(context);
   case DType::String:
@@ -74,7 +78,7 @@ mlir::Type typeOf(mlir::MLIRContext *context, DType type) {
 }
 
 DType dtypeOf(mlir::Type type) {
-  for (int code = 1; code <= static_cast<int>(DType::I2); ++code)
+  for (int code = 1; code <= static_cast<int>(DType::F6E3M2); ++code)
     if (std::optional<DType> candidate = stage::dtypeFromCode(code))
       if (typeOf(type.getContext(), *candidate) == type)
         return *candidate;
