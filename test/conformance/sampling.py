@@ -23,8 +23,11 @@ class Draw:
 def draw_of(model, feed):
     """What the model draws, or None if it is deterministic."""
     for node in model.graph.node:
-        if node.op_type in ("Bernoulli", "RandomUniformLike"):  # the second is the first's function body
+        if node.op_type == "Bernoulli":
             return Draw(feed[node.input[0]].astype(np.float64), 1.0)
+        if node.op_type == "RandomUniformLike":
+            # ONNX expands Bernoulli to `uniform > input`, which draws the complement of what the operator does.
+            return Draw(1 - feed[node.input[0]].astype(np.float64), 1.0)
         if node.op_type == "Dropout" and len(node.input) == 3:
             data, ratio, training = (feed[name] for name in node.input)
             if training and ratio > 0:

@@ -25,6 +25,8 @@ KINDS = {
     "GRAPH": {"graph"},
     "TYPE_PROTO": {"type"},
 }
+# Its schema admits every type, but it adds elements up, which the specification does not define for strings.
+UNDEFINED = {"Col2Im": "lacks the types (string)"}
 Option = OpSchema.FormalParameterOption
 
 
@@ -114,7 +116,8 @@ def test_signature(key):
     known = onnx.defs.C.schema_version_map()[key[0]][1]
     for opset in range(SCHEMAS[key][0].since_version, known + 1):
         for problem in problems_at(key, opset):
-            opsets_with[problem].append(opset)
+            if not problem.endswith(UNDEFINED.get(key[1], ())):
+                opsets_with[problem].append(opset)
     if opsets_with:
         lines = (f"{key[1]} at opsets {at[0]} to {at[-1]}: {problem}" for problem, at in opsets_with.items())
         pytest.fail("\n".join(lines), pytrace=False)
