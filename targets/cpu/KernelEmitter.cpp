@@ -44,10 +44,11 @@ bool canVectorize(Expr body, Expr index) {
       walk(node, [&](Expr inner) {
         if (inner->op == Op::While)
           can = false;
-        if (inner->op == Op::Index && inner != index)
-          can = can && std::ranges::all_of(extentOf(inner)->freeVars, [&](Expr var) {
-                  return var != index && (var->op == Op::Index || dependsOn(body, var));
-                });
+        if (inner->op == Op::Fold)
+          for (Expr extent : extentsOf(viewLoop(inner).indices))
+            can = can && std::ranges::all_of(extent->freeVars, [&](Expr var) {
+                    return var != index && (var->op == Op::Index || dependsOn(body, var));
+                  });
         return can;
       });
     }
