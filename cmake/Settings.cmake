@@ -17,9 +17,9 @@ if(CCACHE AND NOT CMAKE_CXX_COMPILER_LAUNCHER)
       CCACHE_SLOPPINESS=pch_defines,time_macros,include_file_mtime,include_file_ctime "${CCACHE}")
 endif()
 
+# The headers alone. Each program links LLVM and MLIR itself, as shared or as static libraries.
 add_library(onnxrule_llvm INTERFACE)
 target_include_directories(onnxrule_llvm SYSTEM INTERFACE ${LLVM_INCLUDE_DIRS} ${MLIR_INCLUDE_DIRS})
-target_link_libraries(onnxrule_llvm INTERFACE LLVM)
 
 add_library(onnxrule_mlir_pch OBJECT "${CMAKE_CURRENT_LIST_DIR}/Empty.cpp")
 target_link_libraries(onnxrule_mlir_pch PUBLIC onnxrule_llvm)
@@ -30,8 +30,8 @@ target_precompile_headers(onnxrule_mlir_pch PRIVATE
   <mlir/IR/Builders.h> <mlir/IR/BuiltinOps.h> <mlir/IR/OpImplementation.h> <mlir/Pass/Pass.h>
   <mlir/Pass/PassManager.h> <functional> <map> <span> <unordered_map> <unordered_set> <variant>)
 
-# Links `target` to MLIR, and gives it the precompiled headers.
+# Gives `target` MLIR's headers, precompiled.
 function(onnxrule_use_mlir target)
-  target_link_libraries(${target} PUBLIC onnxrule_llvm MLIR)
+  target_link_libraries(${target} PUBLIC onnxrule_llvm)
   target_precompile_headers(${target} REUSE_FROM onnxrule_mlir_pch)
 endfunction()

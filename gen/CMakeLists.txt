@@ -1,6 +1,6 @@
 file(GLOB sources CONFIGURE_DEPENDS *.cpp)
 add_executable(onnxgen ${sources})
-target_link_libraries(onnxgen PRIVATE onnxrule_dsl onnxrule_llvm)
+target_link_libraries(onnxgen PRIVATE onnxrule_dsl onnxrule_llvm LLVM)
 
 # Makes the static library `name`, which defines rules::registerAll, from the rule files given as absolute paths.
 # The target `name`_sources generates its code, and `name`_ods lists the TableGen files for the caller.

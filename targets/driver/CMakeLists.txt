@@ -12,10 +12,16 @@ add_custom_command(OUTPUT CarriedFiles.o
   COMMAND "${CMAKE_C_COMPILER}" -c -Wa,--noexecstack CarriedFiles.s -o CarriedFiles.o
   DEPENDS "${CMAKE_CURRENT_BINARY_DIR}/CarriedFiles.s" ${files} ${makers} VERBATIM)
 
-find_package(LLD REQUIRED CONFIG HINTS "${LLVM_DIR}/../lld")
-
 file(GLOB sources CONFIGURE_DEPENDS *.cpp)
 add_executable(onnx-compile ${sources} CarriedFiles.o)
 set_source_files_properties(CommandLine.cpp PROPERTIES COMPILE_DEFINITIONS ONNXRULE_VERSION="${PROJECT_VERSION}")
 onnxrule_use_mlir(onnx-compile)
-target_link_libraries(onnx-compile PRIVATE onnxrule_import onnxrule_graph onnxrule_cpu lldELF lldCommon)
+target_link_libraries(onnx-compile PRIVATE onnxrule_import onnxrule_graph onnxrule_cpu)
+
+# Loading LLVM and MLIR as shared libraries would take half of a small model's compile time. The linker takes only what
+# is needed from these archives. Debian's refer to Polly, which they lack, and which only link-time optimisation calls.
+file(GLOB archives "${LLVM_LIBRARY_DIR}/libMLIR*.a" "${LLVM_LIBRARY_DIR}/libLLVM*.a")
+find_library(LLD_ELF lldELF HINTS "${LLVM_LIBRARY_DIR}" REQUIRED)
+find_library(LLD_COMMON lldCommon HINTS "${LLVM_LIBRARY_DIR}" REQUIRED)
+target_link_libraries(onnx-compile PRIVATE "${LLD_ELF}" "${LLD_COMMON}" ${archives} z zstd)
+target_link_options(onnx-compile PRIVATE -no-pie LINKER:--gc-sections LINKER:--defsym=_Z18getPollyPluginInfov=0)

@@ -43,7 +43,7 @@ endforeach()
 add_library(onnxrule_onnx_ops STATIC ${shards} ${generated})
 add_dependencies(onnxrule_onnx_ops onnxrule_generated)
 target_compile_options(onnxrule_onnx_ops PRIVATE -O0 -w)
-target_link_libraries(onnxrule_onnx_ops PUBLIC onnxrule_llvm MLIR)
+target_link_libraries(onnxrule_onnx_ops PUBLIC onnxrule_llvm)
 
 set(generated "")
 onnxrule_tablegen("${CMAKE_CURRENT_SOURCE_DIR}/onnx/Core.td" onnx/Core
