@@ -22,18 +22,21 @@ static mlir::ParseResult parseBindings(Parser &parser, UnresolvedOperands &exten
                          parser.parseOperand(extents.emplace_back()));
   };
   auto parseCarried = [&] {
-    Parser::Argument &carried = arguments.emplace_back();
-    if (parser.parseArgument(carried) || parser.parseEqual() || parser.parseOperand(initial.emplace_back()) ||
-        parser.parseColonType(carried.type))
-      return mlir::failure();
-    initialTypes.push_back(carried.type);
-    return mlir::success();
+    return mlir::failure(parser.parseArgument(arguments.emplace_back()) || parser.parseEqual() ||
+                         parser.parseOperand(initial.emplace_back()) ||
+                         parser.parseColonType(initialTypes.emplace_back()));
   };
-  return mlir::failure(
-      parser.parseCommaSeparatedList(Parser::Delimiter::OptionalParen, parseIndex) ||
+  if (parser.parseCommaSeparatedList(Parser::Delimiter::OptionalParen, parseIndex) ||
       (mlir::succeeded(parser.parseOptionalKeyword("from")) &&
        parser.parseCommaSeparatedList(Parser::Delimiter::Paren, parseCarried)) ||
-      parser.parseOptionalArrowTypeList(resultTypes) ||
+      parser.parseOptionalArrowTypeList(resultTypes))
+    return mlir::failure();
+  // A carried tensor has its result's type, whose dims may be unknown where those of the initial value are not.
+  if (!initial.empty() && initial.size() != resultTypes.size())
+    return parser.emitError(parser.getCurrentLocation(), "expected a result type for each carried value");
+  for (auto [carried, type] : llvm::zip(llvm::drop_begin(arguments, extents.size()), resultTypes))
+    carried.type = type;
+  return mlir::failure(
       (mlir::succeeded(parser.parseOptionalKeyword("while")) && parser.parseRegion(condition, arguments)) ||
       parser.parseRegion(body, arguments));
 }

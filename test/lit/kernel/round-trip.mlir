@@ -51,7 +51,7 @@ func.func @expressions(%input: i64 {onnx.name = "x", onnx.type = tensor<?xui8>, 
 // CHECK-LABEL: @control_flow
 // CHECK:       %[[COUNT:.*]] = kernel.let %{{.*}} {vars = ["dim"]} : i64
 // CHECK:       kernel.verify %{{.*}} else "too many"
-// CHECK:       %[[LOOP:.*]]:2 = kernel.loop (%{{.*}} < %[[COUNT]]) from (%[[T:.*]] = %{{.*}} : tensor<?xf32>, %[[SIZE:.*]] = %{{.*}} : i64)
+// CHECK:       %[[LOOP:.*]]:2 = kernel.loop (%{{.*}} < %[[COUNT]]) from (%[[T:.*]] = %{{.*}} : tensor<1xf32>, %[[SIZE:.*]] = %{{.*}} : i64)
 // CHECK-NEXT:    kernel.shape %[[T]][%[[SIZE]]]
 // CHECK:       kernel.shape %[[LOOP]]#0[%[[LOOP]]#1]
 // CHECK:       kernel.branch %{{.*}} -> (i64) {
@@ -62,13 +62,14 @@ func.func @control_flow(%input: i64 {onnx.type = tensor<?xf32>}, %list: i64 {onn
     -> (i64 {onnx.type = tensor<*xf32>}) {
   %c1 = arith.constant 1 : i64
   %c9 = arith.constant 9 : i64
+  %seed = kernel.constant dense<1.0> : tensor<1xf32>
   %x, %n = kernel.unbox %input : tensor<?xf32>, i64
   kernel.shape %x[%n] : tensor<?xf32>
   %length = kernel.host "sequence_length"(%list) : (i64) -> i64
   %count = kernel.let %length {vars = ["dim"]} : i64
   %few = arith.cmpi slt, %count, %c9 : i64
   kernel.verify %few else "too many"
-  %grown:2 = kernel.loop (%step < %count) from (%t = %x : tensor<?xf32>, %size = %n : i64) -> (tensor<?xf32>, i64) {
+  %grown:2 = kernel.loop (%step < %count) from (%t = %seed : tensor<1xf32>, %size = %c1 : i64) -> (tensor<?xf32>, i64) {
     kernel.shape %t[%size] : tensor<?xf32>
     %longer = arith.addi %size, %c1 : i64
     %next = kernel.map (%i < %longer) -> tensor<?xf32> {
