@@ -113,7 +113,8 @@ private:
       throw CompileError("the operator takes " + std::to_string(graphs.size()) + " graphs, but has " +
                          std::to_string(op->getNumRegions()));
     for (auto [name, region] : llvm::zip(graphs, op->getRegions()))
-      node.attributes.push_back({name, graphValue(region)});
+      if (!region.empty())
+        node.attributes.push_back({name, graphValue(region)});
     for (mlir::Value result : op->getResults())
       node.useCounts.push_back(static_cast<int>(result.getNumUses()));
     return builder.apply(*descriptor, node);

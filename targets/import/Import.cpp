@@ -281,10 +281,13 @@ private:
             name, about("attribute " + name, [&] { return readAttribute(context, file, *binding.attribute); }));
     }
     for (std::string_view name : graph::graphNames(descriptor)) {
+      mlir::Region &region = *state.addRegion();
       auto given = attributes.find(name);
-      if (given == attributes.end() || !given->second.attribute->has_g())
+      if (given == attributes.end())
+        continue;
+      if (!given->second.attribute->has_g())
         throw CompileError("attribute " + std::string(name) + " must be a graph");
-      importSubgraph(given->second.attribute->g(), *given->second.scope, *state.addRegion());
+      importSubgraph(given->second.attribute->g(), *given->second.scope, region);
     }
   }
 

@@ -226,7 +226,8 @@ def test_fixing_a_dim_that_no_input_has(refusal):
         ("y = Relu(z)  z = Neg(y)", "cycle"),
         ("y = Relu<alpha = 1.0>(x)", 'Relu has no attribute "alpha"'),
         ("y = Constant()", "exactly one attribute"),
-        ("y = If(x)", "must be a graph"),
+        ("y = If<then_branch = 1>(x)", "then_branch must be a graph"),
+        ("c = Cast<to = 9>(x)  y = If(c)", "then_branch"),
     ],
 )
 def test_broken_graphs(refusal, nodes, message):

@@ -33,7 +33,7 @@ def ONNX_Any : ONNX_Attr<"true", "any attribute">;
 class ONNX_Op<string mnemonic, dag attributes = (ins)> : Op<ONNX_Dialect, mnemonic> {
   let arguments = !con((ins Variadic<AnyType>:$node_inputs), attributes);
   let results = (outs Variadic<AnyType>:$node_outputs);
-  let regions = (region VariadicRegion<SizedRegion<1>>:$node_graphs);
+  let regions = (region VariadicRegion<MaxSizedRegion<1>>:$node_graphs);
   // Passes build operations by name. TableGen insists on one builder, which nothing calls.
   let skipDefaultBuilders = 1;
   let builders = [OpBuilder<(ins), [{ (void)$_state; }]>];

@@ -32,7 +32,7 @@ int64_t opsetOf(mlir::Operation *op);
 /// The version of the operator that `op` means, or null.
 const stage::Descriptor *descriptorOf(mlir::Operation *op);
 
-/// The graph attributes, which are an operation's regions in this order.
+/// The graph attributes, which are an operation's regions in this order. An absent one is an empty region.
 llvm::SmallVector<std::string_view> graphNames(const stage::Descriptor &descriptor);
 
 /// The one value that stands for every absent operand in a function, made on first use.
