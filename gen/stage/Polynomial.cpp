@@ -3,6 +3,7 @@
 #include "gen/stage/ExprInternal.h"
 
 #include <algorithm>
+#include <cmath>
 #include <numeric>
 
 namespace onnxrule::stage {
@@ -50,6 +51,17 @@ Term commonFactor(const Term &a, const Term &b) {
   Term common{std::gcd(a.coefficient, b.coefficient), {}};
   std::ranges::set_intersection(a.atoms, b.atoms, std::back_inserter(common.atoms), byId);
   return common;
+}
+
+/// Coefficients wrap as i64 does. That suits a value, but a proof needs the true product.
+bool multipliesExactly(const Polynomial &left, const Polynomial &right) {
+  auto weight = [](const Polynomial &polynomial) {
+    double total = 0;
+    for (const Term &term : polynomial.getTerms())
+      total += std::fabs(static_cast<double>(term.coefficient));
+    return total;
+  };
+  return weight(left) * weight(right) < 0x1p60;
 }
 
 bool isRemainderOf(const Polynomial &value, const Polynomial &divisor) {
@@ -216,7 +228,8 @@ bool Polynomial::proveNonNegative(int &budget) const {
 
   auto [slope, rest] = divide(Polynomial(Term{1, {atom}}));
   auto holdsAt = [&](Expr bound, int64_t offset = 0) {
-    return bound->isExact && (slope * (Polynomial(bound) + offset) + rest).proveNonNegative(budget);
+    Polynomial value = Polynomial(bound) + offset;
+    return bound->isExact && multipliesExactly(slope, value) && (slope * value + rest).proveNonNegative(budget);
   };
   const Exprs &operands = atom->operands;
   bool rises = slope.range().low >= 0;
@@ -241,7 +254,8 @@ bool Polynomial::proveNonNegative(int &budget) const {
   // x - d < d * (x / d) <= x. The whole is an integer, so d times it only has to exceed -d.
   Polynomial divisor(limit);
   Polynomial scaled = Polynomial(operands[0]) + (rises ? 1 - divisor : 0);
-  return (slope * scaled + rest * divisor + divisor - 1).proveNonNegative(budget);
+  return multipliesExactly(slope, scaled) && multipliesExactly(rest, divisor) &&
+         (slope * scaled + rest * divisor + divisor - 1).proveNonNegative(budget);
 }
 
 Expr simplifyDivision(Op op, Expr dividend, Expr divisor) {
