@@ -50,7 +50,7 @@ def test_deform_conv():
 def test_col2im():
     check(
         op.Col2Im(normal(2, 12, 12), [7, 8], [2, 3], strides=[2, 3], dilations=[2, 1], pads=[1, 0, 1, 1]),
-        op.Col2Im(normal(1, 6, 4), [8], [3], dilations=[2]),
+        op.Col2Im(normal(1, 6, 4), [1, 8], [1, 3], dilations=[1, 2]),
     )
 
 

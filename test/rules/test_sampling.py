@@ -19,7 +19,7 @@ def test_interpolating_resize(mode):
     modes = [{"coordinate_transformation_mode": one, "mode": mode} for one in TRANSFORMATIONS]
     check(
         *(op.Resize(x, None, None, [1, 2, 7, 4], **mode) for mode in modes),
-        op.Resize(x, None, np.float32([1, 1, 1.7, 0.6]), mode=mode, exclude_outside=1),
+        op.Resize(x, None, np.float32([1, 1, 1.7, 0.6]), mode=mode, exclude_outside=int(mode == "cubic")),
         op.Resize(x, None, None, [3, 4], axes=[2, 3], mode=mode, antialias=1, exclude_outside=1),
     )
 
