@@ -198,6 +198,18 @@ def test_scan_honours_axes_and_directions():
     assert [output.shape for output in outputs] == [(3,), (3, 0), (0, 3)]
 
 
+def test_scan_takes_an_input_of_run_time_rank():
+    graph = """g (bool c, float[N, 3] x, float[3] start) => (float[] last, float[] steps) <int64[1] axes = {1}> {
+        y = If(c) <then_branch = a () => (float[] r) { r = ReduceSum<keepdims = 0>(x, axes) },
+                   else_branch = b () => (float[] r) { r = Neg(x) }>
+        last, steps = Scan(start, y) <num_scan_inputs = 1, body = b (float[] s, float[] p) => (float[] t, float[] u) {
+            t = Add(s, p)
+            u = Neg(p)
+        }>
+    }"""
+    agrees(graph, (True, normal(2, 3), normal(3)), (False, normal(4, 3), normal(3)))
+
+
 def test_scan_8_honours_lengths():
     graph = f"""g (int64[B] lengths, float[B, 3] start, float[B, T, 3] x, float[B, T, 3] y)
             => (float[B, 3] last, float[B, T, 3] a, float[B, T, 3] b) {{

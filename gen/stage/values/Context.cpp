@@ -32,9 +32,9 @@ std::string locate(const std::string &reason) {
   const Context &state = context();
   result = "node \"" + state.nodeName + "\" (" + std::string(state.operatorName) + "): " + reason;
   for (auto frame = state.frames.rbegin(); frame != state.frames.rend(); ++frame)
-    result += std::string(frame == state.frames.rbegin() ? "\n  at " : "\n  from ") + frame->file + ":" +
+    result += std::string(frame == state.frames.rbegin() ? " [rule at " : ", called from ") + frame->file + ":" +
               std::to_string(frame->line);
-  return result;
+  return state.frames.empty() ? result : result + "]";
 }
 
 } // namespace

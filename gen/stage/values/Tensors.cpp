@@ -169,7 +169,14 @@ Value defineTensor(Items extents, Body element, std::optional<DType> type) {
   Region inner(Place::Element, boolConst(true));
   Value result = [&] {
     Enter enter(inner);
-    return element(argsOf(binders.values));
+    try {
+      return element(argsOf(binders.values));
+    } catch (const RuleError &error) {
+      // An element that always fails is no fault where there are no elements.
+      if (!error.isFailure || !type || asInt(product(extentsOf(binders.indices))) != 0)
+        throw;
+      return scalar(zero(*type));
+    }
   }();
 
   // Each tensor of a tuple holds the checks, since the others may go unused.
