@@ -207,7 +207,10 @@ def test_scan_takes_an_input_of_run_time_rank():
             u = Neg(p)
         }>
     }"""
-    agrees(graph, (True, normal(2, 3), normal(3)), (False, normal(4, 3), normal(3)))
+    session = session_of(graph)
+    x, start = normal(4, 3), normal(3)
+    for condition, y in [(True, x.sum(axis=1)), (False, -x)]:
+        assert difference(run(session, condition, x, start), [start + y.sum(axis=0), -y], atol=1e-5) is None
 
 
 def test_scan_8_honours_lengths():

@@ -118,9 +118,10 @@ Expr insideAxis(ExprSpan indices, ExprSpan shape, size_t axis) {
   return inBounds(indices.subspan(axis, 1), shape.subspan(axis, 1));
 }
 
-/// Whether an index is checked. Others are the rule's own arithmetic on dims, which its `verify`s keep in range.
+/// Whether an index is checked. A constant may be data that folded. Others are the rule's own arithmetic on dims, which
+/// its `verify`s keep in range.
 bool needsCheck(Expr index, Expr inside) {
-  return !isTrue(inside) && (index->readsData || (isFalse(inside) && region().place == Place::Graph));
+  return !isTrue(inside) && (index->readsData || isConst(index) || isFalse(inside));
 }
 
 Value outsideMessage(Expr index, Expr dim) {
@@ -133,7 +134,7 @@ Expr guardFor(ExprSpan indices, ExprSpan shape) {
   for (size_t axis = 0; axis < indices.size(); ++axis) {
     Expr inside = insideAxis(indices, shape, axis);
     if (!isTrue(inside))
-      guard = both(guard, indices[axis]->readsData || isFalse(inside) ? inside : region().path);
+      guard = both(guard, needsCheck(indices[axis], inside) ? inside : region().path);
   }
   return guard;
 }
