@@ -223,7 +223,9 @@ private:
   void importNodes(const Nodes &nodes, Scope &scope) {
     if (++depth > maxDepth)
       throw CompileError("functions and graphs nest more than " + std::to_string(maxDepth) + " deep");
-    if (scope.frame.function && (inlinedNodes += nodes.size()) > maxInlinedNodes)
+    if (scope.frame.function)
+      inlinedNodes += nodes.size();
+    if (inlinedNodes > maxInlinedNodes)
       throw CompileError("the model's functions expand to more than " + std::to_string(maxInlinedNodes) + " nodes");
     for (const proto::NodeProto *node : sortNodes(nodes)) {
       about("node \"" + nameOf(*node) + "\"", [&] {
