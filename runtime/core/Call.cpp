@@ -94,13 +94,6 @@ int64_t Call::intern(std::string_view text) {
   return knownStrings->size() + number;
 }
 
-std::string_view Call::text(int64_t id) const {
-  // Code may work on a value that it goes on to discard, which need not be any string's id.
-  if (id < 0 || id >= knownStrings->size() + newStrings.size())
-    return "";
-  return id < knownStrings->size() ? (*knownStrings)[id] : newStrings[id - knownStrings->size()];
-}
-
 void onnxrule_fail(CallHeader *call, const char *text, const int64_t *arguments) {
   if (std::atomic_ref(call->failed).load(std::memory_order_relaxed))
     return;

@@ -59,7 +59,14 @@ struct Call : CallHeader {
 
   /// The number of elements, or -1 after failing the run if there cannot be such a tensor.
   int64_t checkedCount(const int64_t *dims, int64_t rank);
-  [[nodiscard]] std::string_view text(int64_t id) const;
+
+  /// Code may work on a value that it goes on to discard, which need not be any string's id. That reads as empty.
+  [[nodiscard]] std::string_view text(int64_t id) const {
+    int64_t number = id - knownStrings->size();
+    if (number >= 0 && number < newStrings.size())
+      return newStrings[number];
+    return id >= 0 && number < 0 ? (*knownStrings)[id] : "";
+  }
 
   // Fixed for the model.
   onnxrule_pool *pool = nullptr;

@@ -58,7 +58,7 @@ void Buffer::release() {
   usable = 0;
 }
 
-void Buffer::swap(Buffer &other) {
+void Buffer::swap(Buffer &other) noexcept {
   std::swap(memory, other.memory);
   std::swap(usable, other.usable);
 }

@@ -57,7 +57,7 @@ public:
   /// Growing keeps the contents.
   [[nodiscard]] bool extend(size_t bytes);
   void release();
-  void swap(Buffer &other);
+  void swap(Buffer &other) noexcept;
 
   template <typename T = char> [[nodiscard]] T *data() const { return static_cast<T *>(memory); }
   [[nodiscard]] size_t capacity() const { return usable; }

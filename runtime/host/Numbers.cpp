@@ -66,7 +66,7 @@ const char *numberIn(Call &call, int64_t id) {
   auto *copy = call.allocateArray<char>(size + 1);
   if (!copy || size == 0)
     return nullptr;
-  *std::copy_n(text.data(), size, copy) = 0;
+  *std::copy_n(text.begin(), size, copy) = 0;
   char *end = nullptr;
   strtod(copy, &end);
   return end == copy + size ? copy : nullptr;

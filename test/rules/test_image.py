@@ -34,7 +34,8 @@ def decode():
 
 def encode(kind, mode, options):
     stream = io.BytesIO()
-    Image.fromarray(integers(0, 256, 19, 13, 4 if "A" in mode else 3, dtype=np.uint8)).convert(mode).save(stream, kind, **options)
+    pixels = integers(0, 256, 19, 13, 4 if "A" in mode else 3, dtype=np.uint8)
+    Image.fromarray(pixels).convert(mode).save(stream, kind, **options)
     return stream.getvalue()
 
 

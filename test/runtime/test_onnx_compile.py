@@ -131,6 +131,7 @@ def test_check_accepts_a_match(folder):
 
 def test_check_names_the_node_that_differs(folder):
     graph = """noisy (float[9] x) => (float[9] y) {
-        a = Mul(x, x)  b = Add(a, x)  noise = RandomUniformLike<seed = 1.0>(b)  c = Add(a, a)  d = Add(noise, c)  y = Mul(d, d) }"""
+        a = Mul(x, x)  b = Add(a, x)  noise = RandomUniformLike<seed = 1.0>(b)
+        c = Add(a, a)  d = Add(noise, c)  y = Mul(d, d) }"""
     onnx.save(parse_model(graph), folder / "model.onnx")
     assert "starts at node 'noise'" in execute("onnx-compile", "model.onnx", "--check", cwd=folder, status=1).stderr

@@ -12,9 +12,8 @@ public:
   explicit BmpReader(Bytes bytes) : bytes(bytes) {}
 
   bool decode(Canvas &canvas) {
-    if (!readHeader() || !(pixels = canvas.allocate(height, width)))
-      return false;
-    return isRunLength() ? readRuns() : readRows();
+    pixels = readHeader() ? canvas.allocate(height, width) : nullptr;
+    return pixels && (isRunLength() ? readRuns() : readRows());
   }
 
 private:
