@@ -136,7 +136,7 @@ def test_a_rank_without_bound_is_refused_by_node():
             [grow] next = Unsqueeze(v, axes)
         }>
     }"""
-    with pytest.raises(onnxrule.CompileError, match='"grow".*rank'):
+    with pytest.raises(onnxrule.CompileError, match=r'"grow".*rank'):
         session_of(graph)
 
 

@@ -18,7 +18,7 @@ struct Side {
       if (!error.isFailure && !error.isFromGraph)
         throw;
       emit(Verify{boolConst(false), messageIn(inner, error)});
-      fault = error;
+      fault = std::current_exception();
     }
     assign(assigned, before);
   }
@@ -41,7 +41,7 @@ struct Side {
   Region inner;
   /// The block's value and the assigned `var`s, unless the side always fails.
   Value result;
-  std::optional<RuleError> fault;
+  std::exception_ptr fault;
 };
 
 Expr choose(Expr condition, Expr then, Expr otherwise) {
@@ -58,7 +58,7 @@ Value joinSides(Side &then, Side &otherwise) {
     Side &other = then.fault ? otherwise : then;
     failing.emitGuarded();
     if (other.fault)
-      throw *other.fault;
+      std::rethrow_exception(other.fault);
     // A run only gets past this point by the other side.
     adopt(other.inner);
     return other.result;

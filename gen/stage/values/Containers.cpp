@@ -196,10 +196,9 @@ Value mapPart(Value map, int part) {
   const Boxed &container = containerOf(map);
   if (container.handle == nullptr)
     return container.contents[part];
-  auto unboxPart = [&](int position, DType type, Expr size) {
-    return unbox(callHost("sequence_at", {container.handle, intConst(position)}), {.type = type, .dims = {size}});
-  };
-  return unboxPart(part, part == 0 ? container.outline.keyType : container.outline.type, container.outline.dims[0]);
+  const Outline &outline = container.outline;
+  return unbox(callHost("sequence_at", {container.handle, intConst(part)}),
+               {.type = part == 0 ? outline.keyType : outline.type, .dims = outline.dims});
 }
 
 Value builtin::sequence(Args args) {

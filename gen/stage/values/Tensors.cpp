@@ -155,12 +155,10 @@ Binders::Binders(Items extents, const std::function<Expr(Expr)> &adjust) {
 }
 
 Expr withChecks(Region &element, Expr value) {
-  std::vector<Statement> &statements = element.block.statements;
-  for (auto statement = statements.rbegin(); statement != statements.rend(); ++statement) {
-    const auto &verify = std::get<Verify>(*statement);
+  for (std::vector<Statement> &statements = element.block.statements; !statements.empty(); statements.pop_back()) {
+    const auto &verify = std::get<Verify>(statements.back());
     value = check(verify.condition, value, verify.message);
   }
-  statements.clear();
   return value;
 }
 
