@@ -45,7 +45,8 @@ Kind Checker::givenKind(const Symbol &symbol) {
   case Symbol::OutputCount:
     return kinds.of(Form::Int);
   case Symbol::Hardware:
-    return kinds.make({Form::Record, std::vector(4, kinds.of(Form::Int)), {"lanes", "registers", "l1", "l2"}});
+    return kinds.make(
+        {Form::Record, std::vector(5, kinds.of(Form::Int)), {"lanes", "registers", "l1", "l2", "adders"}});
   default:
     break;
   }

@@ -14,10 +14,15 @@ struct Description {
   int vectorBytes = 16;
   int vectorRegisters = 16;
   bool hasMaskRegisters = false;
+  /// Whether vector additions run beside the multiply-adds, and so cost nothing.
+  bool hasSeparateAdders = false;
   int64_t l1Bytes = 32 << 10;
   int64_t l2Bytes = 512 << 10;
 
   [[nodiscard]] bool isX86() const { return triple.starts_with("x86_64"); }
+  [[nodiscard]] bool has(std::string_view feature) const {
+    return (features + ",").find("+" + std::string(feature) + ",") != std::string::npos;
+  }
   [[nodiscard]] int lanes() const { return vectorBytes / 4; }
 };
 

@@ -125,6 +125,10 @@ Value FunctionEmitter::load(Tensor *tensor, Expr address, Expr guard) {
   return arith::CmpIOp::create(builder, arith::CmpIPredicate::ne, value, emit(zero(DType::U8), lanes));
 }
 
+Value FunctionEmitter::loadAs(mlir::Type type, Tensor *tensor, Expr address) {
+  return LLVM::LoadOp::create(builder, type, elementPointer(tensor, address), byteSize(tensor->type));
+}
+
 void FunctionEmitter::store(Tensor *tensor, Expr address, Expr value, Expr guard) {
   int64_t lanes = lanesIn(address);
   unsigned alignment = byteSize(tensor->type);

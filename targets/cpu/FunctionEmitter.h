@@ -17,6 +17,8 @@ public:
 
   void store(stage::Tensor *tensor, stage::Expr address, stage::Expr value, stage::Expr guard) override;
   mlir::Value load(stage::Tensor *tensor, stage::Expr address, stage::Expr guard) override;
+  /// Reads a value of any type from an element's place.
+  mlir::Value loadAs(mlir::Type type, stage::Tensor *tensor, stage::Expr address);
   /// Asks for a line in the second cache. The address need not be valid.
   void prefetch(stage::Tensor *tensor, stage::Expr address);
   /// A tensor of rank 1 on the function's stack.

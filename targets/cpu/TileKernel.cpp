@@ -1,5 +1,6 @@
 #include "targets/cpu/TileKernel.h"
 
+#include "targets/cpu/ByteDots.h"
 #include "targets/kernels/Structure.h"
 
 namespace onnxrule::cpu {
@@ -59,7 +60,10 @@ public:
     Exprs extents = extentsOf(plan.reduction.indices);
     Expr depth =
         product(extents)->readsData ? intConst(kernels::estimateCount(plan.reduction.indices)) : product(extents);
-    return ceilDiv(mul(map->size(), add(depth, intConst(8))), 2 * lanes);
+    return ceilDiv(mul(map->size(),
+                       add(mul(depth, intConst(static_cast<int64_t>(kernels::summandsOf(plan.reduction.term).size()))),
+                           intConst(8))),
+                   2 * lanes);
   }
 
 private:
@@ -103,24 +107,33 @@ private:
     });
   }
 
-  /// The values of the tile's indices for one of its vectors, and the lanes that exist (null for all).
-  std::pair<Substitution, Expr> positionOf(Expr firstRow, int64_t each) const {
-    Expr column = add(mul(panel, intConst(width)), add(intConst(each % plan.vectors * lanes), kernel.getLane()));
-    Substitution values = {{plan.column, column}};
-    if (plan.row != nullptr)
-      values[plan.row] = add(firstRow, intConst(each / plan.vectors));
-    Expr exists = lessThan(column, extentOf(plan.column));
-    return {values, isTrue(exists) ? nullptr : exists};
+  /// The value of the column in each lane of one of the tile's vectors.
+  [[nodiscard]] Expr columnOf(int64_t each) const {
+    return add(mul(panel, intConst(width)), add(intConst(each % plan.vectors * lanes), kernel.getLane()));
+  }
+
+  [[nodiscard]] Substitution rowOf(Expr firstRow, int64_t each) const {
+    if (plan.row == nullptr)
+      return {};
+    return {{plan.row, add(firstRow, intConst(each / plan.vectors))}};
+  }
+
+  /// `expr` for one of the tile's vectors, reading nothing in lanes past the last column.
+  [[nodiscard]] Expr atVector(Expr expr, Expr firstRow, int64_t each) const {
+    Expr exists = lessThan(columnOf(each), extentOf(plan.column));
+    return substitute(substitute(expr, rowOf(firstRow, each)), {{plan.column, columnOf(each)}}, exists);
   }
 
   Values accumulate(Expr firstRow, int64_t rows) {
     const Reduction &reduction = plan.reduction;
-    Exprs terms;
+    // Each product of a longer term is added on its own, as one fused operation.
+    Exprs summands = plan.packed != nullptr ? kernels::summandsOf(reduction.term) : Exprs{reduction.term};
+    std::vector<Exprs> terms(summands.size());
     Values initial;
     for (int64_t each = 0; each < rows * plan.vectors; ++each) {
-      auto [values, exists] = positionOf(firstRow, each);
-      terms.push_back(substitute(reduction.term, values, exists));
-      initial.push_back(kernel.emit(substitute(reduction.initial, values, exists), lanes));
+      for (auto [summand, placed] : llvm::zip_equal(summands, terms))
+        placed.push_back(atVector(summand, firstRow, each));
+      initial.push_back(kernel.emit(atVector(reduction.initial, firstRow, each), lanes));
     }
     Exprs indices = reduction.indices;
     Expr unrolled = plan.unrollsInnermost ? indices.back() : nullptr;
@@ -131,13 +144,19 @@ private:
         Substitution atTap;
         if (unrolled != nullptr)
           atTap[unrolled] = intConst(tap);
-        for (auto [sum, term] : llvm::zip_equal(sums, terms))
-          sum = emit::emitCombine(kernel.getBuilder(), reduction.op, term->type, sum,
-                                  kernel.emit(substitute(term, atTap), lanes));
+        for (const Exprs &placed : terms)
+          addTerms(sums, llvm::map_to_vector(placed, [&](Expr term) { return substitute(term, atTap); }));
         prefetchNextPanel(atTap);
       }
       return sums;
     });
+  }
+
+  void addTerms(Values &sums, llvm::ArrayRef<Expr> terms) {
+    if (plan.usesByteDots)
+      return addByteDots(kernel, sums, terms);
+    for (auto [sum, term] : llvm::zip_equal(sums, terms))
+      sum = emit::emitCombine(kernel.getBuilder(), plan.reduction.op, term->type, sum, kernel.emit(term, lanes));
   }
 
   /// Each tile of a block asks for its share of the next panel, so that memory is read while the multipliers are busy.
@@ -146,24 +165,23 @@ private:
     if (weights == nullptr || !weights->isKnown || plan.rowTilesPerPanel == 1 ||
         kernels::estimate(weights->size()) * byteSize(weights->type) < minPrefetchedBytes)
       return;
-    Exprs loads = kernels::loadsIn(plan.reduction.term);
-    Expr read = *std::ranges::find(loads, weights, kernels::sourceOf);
-    Expr address = substitute(read->operands[0], {{plan.column, mul(panel, intConst(width))}});
-    Substitution atStart;
-    for (Expr index : plan.reduction.indices)
-      atStart[index] = intConst(0);
-    Expr start = substitute(address, atStart);
-    Expr step = floorDiv(sub(substitute(address, atTap), start), intConst(width));
+    // The packed factor's axes: the batch, the panel, the reduction, and what one step reads.
+    size_t outerAxes = plan.batch.size() + 1 + plan.reduction.indices.size();
+    Expr stepSize = product(ExprSpan(weights->shape).subspan(outerAxes));
     Expr depth = product(extentsOf(plan.reduction.indices));
+    Exprs place = plan.batch;
+    place.push_back(panel);
+    Expr nextPanel = mul(add(kernels::ravel(place), intConst(1)), mul(depth, stepSize));
+    Expr step = substitute(kernels::ravel(plan.reduction.indices), atTap);
 
-    int64_t perLine = 64 / byteSize(weights->type);
+    int64_t lines = (kernels::estimate(stepSize) * byteSize(weights->type) + 63) / 64;
     Expr tiles = extentOf(tileInBlock);
-    int64_t count =
-        isConst(tiles) ? (width - 1) / (kernels::estimate(tiles) * perLine) + 1 : (width - 1) / (2 * perLine) + 1;
-    Expr spacing = floorDiv(add(intConst(width - 1), mul(tiles, intConst(count))), mul(tiles, intConst(count)));
+    int64_t count = (lines - 1) / asInt(tiles).value_or(2) + 1;
+    Expr requests = mul(tiles, intConst(count));
+    Expr spacing = floorDiv(add(stepSize, sub(requests, intConst(1))), requests);
     Expr share = mul(add(mul(tileInBlock, depth), step), intConst(count));
     for (int64_t each = 0; each < count; ++each)
-      kernel.prefetch(weights, add(add(start, mul(depth, intConst(width))), mul(add(share, intConst(each)), spacing)));
+      kernel.prefetch(weights, add(nextPanel, mul(add(share, intConst(each)), spacing)));
   }
 
   void finishRows(Expr firstRow, ValueRange sums) {
@@ -171,9 +189,11 @@ private:
     for (size_t start = 0; start < sums.size(); start += plan.vectors) {
       std::vector<kernels::Nest> elements(plan.vectors, plan.nest);
       for (auto [vector, element] : llvm::enumerate(elements)) {
-        auto [values, exists] = positionOf(firstRow, static_cast<int64_t>(start + vector));
-        values[plan.total] = kernel.nameValue(plan.total->type, sums[start + vector]);
-        element.substitute(values, exists);
+        auto each = static_cast<int64_t>(start + vector);
+        Substitution values = rowOf(firstRow, each);
+        values[plan.total] = kernel.nameValue(plan.total->type, sums[each]);
+        element.substitute(values);
+        element.substitute({{plan.column, columnOf(each)}}, lessThan(columnOf(each), extentOf(plan.column)));
         kernel.emit(element.body);
       }
       for (const kernels::Nest &element : elements)

@@ -1,6 +1,7 @@
 #include "targets/cpu/TilePlan.h"
 
 #include "gen/stage/Polynomial.h"
+#include "targets/cpu/ByteDots.h"
 #include "targets/cpu/MapKernel.h"
 #include "targets/kernels/Structure.h"
 
@@ -41,7 +42,8 @@ public:
     std::optional<kernels::SoleReduction> sum = kernels::asSoleReduction(nest.body, nest.indices);
     if (!sum || nest.indices.empty() || !canVectorize(nest.body, nest.indices.back()) || nest.body->hasCheck)
       return std::nullopt;
-    bool isContraction = kernels::asContraction(nest.body, nest.indices).has_value();
+    std::optional<kernels::Contraction> contraction = kernels::asContraction(nest.body, nest.indices);
+    bool isContraction = contraction.has_value();
     if (!isContraction && (estimateCount(sum->indices) < minPlainReduction ||
                            prefersLanesInLoops(nest.body, nest.indices, nest.indices.back(), cpu)))
       return std::nullopt;
@@ -50,45 +52,85 @@ public:
     plan.total = newVar(sum->result->type, "total");
     nest.body = kernels::replace(nest.body, sum->result, plan.total);
     plan.column = nest.indices.back();
-    vectorFactor = sum->term;
+    vectorFactors = {sum->term};
     if (isContraction)
-      assignFactors();
+      assignFactors(*contraction);
     mergeColumns();
     findRows();
     if (isContraction && !isWorthTiling(*sum))
       return std::nullopt;
     orderReduction();
+    if (!plan.unrollsInnermost)
+      mergeReduction();
+    groupBytes();
     chooseTile();
     chooseOrder();
     if (shouldPack())
       pack();
-    plan.reduction.term = otherFactor != nullptr ? mul(otherFactor, vectorFactor) : vectorFactor;
-    if (!plan.unrollsInnermost)
-      plan.reduction = mergeIndices(plan.reduction);
     return plan;
   }
 
 private:
-  void assignFactors() {
-    vectorFactor = plan.reduction.term->operands[0];
-    otherFactor = plan.reduction.term->operands[1];
+  void assignFactors(const kernels::Contraction &contraction) {
     auto rank = [&](Expr factor) {
       return std::tuple(dependsOn(factor, plan.column), readsOnlyKnown(factor),
-                        -kernels::indicesUsedBy(factor, plan.nest.indices).size());
+                        -static_cast<int>(kernels::indicesUsedBy(factor, plan.nest.indices).size()));
     };
-    if (rank(otherFactor) > rank(vectorFactor))
-      std::swap(vectorFactor, otherFactor);
+    int side = rank(contraction.sides[1][0]) > rank(contraction.sides[0][0]) ? 1 : 0;
+    vectorFactors = contraction.sides[side];
+    otherFactors = contraction.sides[1 - side];
   }
 
-  [[nodiscard]] bool isInOther(Expr index) const { return otherFactor != nullptr && dependsOn(otherFactor, index); }
+  /// All factors of a side move alike, so the first speaks for them.
+  [[nodiscard]] Expr vectorFactor() const { return vectorFactors[0]; }
+  [[nodiscard]] Expr otherFactor() const { return otherFactors.empty() ? nullptr : otherFactors[0]; }
+  [[nodiscard]] bool isInOther(Expr index) const { return !otherFactors.empty() && dependsOn(otherFactor(), index); }
+
+  void substituteInSum(const Substitution &values) {
+    for (Exprs *side : {&vectorFactors, &otherFactors})
+      for (Expr &factor : *side)
+        factor = substitute(factor, values);
+    plan.reduction.term = substitute(plan.reduction.term, values);
+    plan.reduction.initial = substitute(plan.reduction.initial, values);
+  }
 
   Expr merge(Expr outer, Expr inner) {
     Expr merged = plan.nest.merge(outer, inner);
-    Substitution values = kernels::unravel(merged, Exprs{outer, inner});
-    for (Expr *part : {&vectorFactor, &otherFactor, &plan.reduction.initial})
-      if (*part != nullptr)
-        *part = substitute(*part, values);
+    substituteInSum(kernels::unravel(merged, Exprs{outer, inner}));
     return merged;
+  }
+
+  /// A known factor is no obstacle, since packing puts it in any order.
+  void mergeReduction() {
+    Exprs &indices = plan.reduction.indices;
+    for (size_t place = indices.size(); place-- > 1;) {
+      Exprs pair = {indices[place - 1], indices[place]};
+      bool willPack = !otherFactors.empty() && readsOnlyKnown(vectorFactor());
+      if (!kernels::isContiguous(willPack ? otherFactor() : plan.reduction.term, pair[0], pair[1]))
+        continue;
+      indices[place - 1] = newIndex(product(extentsOf(pair)));
+      indices.erase(indices.begin() + static_cast<ptrdiff_t>(place));
+      substituteInSum(kernels::unravel(indices[place - 1], pair));
+    }
+  }
+
+  /// Takes the innermost index four bytes at a time, where the CPU has an instruction for that.
+  void groupBytes() {
+    Expr &innermost = plan.reduction.indices.back();
+    auto isByte = [](Expr factor) {
+      return factor->op == Op::Cast && factor->type == DType::I32 && factor->operands[0]->op == Op::Load;
+    };
+    if (otherFactors.size() != 1 || vectorFactors.size() != 1 || !isByte(vectorFactor()) || !isByte(otherFactor()) ||
+        isInOther(plan.column) || !isTrue(guardOf(otherFactor()->operands[0])) ||
+        !hasByteDots(cpu, otherFactor()->operands[0]->type, vectorFactor()->operands[0]->type) ||
+        strideOf(otherFactor(), innermost) != intConst(1) ||
+        asInt(mod(extentOf(innermost), intConst(bytesPerDot))) != 0)
+      return;
+    Expr word = newIndex(floorDiv(extentOf(innermost), intConst(bytesPerDot)));
+    byte = newIndex(intConst(bytesPerDot));
+    substituteInSum({{innermost, add(mul(word, intConst(bytesPerDot)), byte)}});
+    innermost = word;
+    plan.usesByteDots = true;
   }
 
   void mergeColumns() {
@@ -97,8 +139,8 @@ private:
       Expr outer = nest.indices[nest.indices.size() - 2];
       auto joins = [&](Expr expr) { return expr == nullptr || kernels::isContiguous(expr, outer, plan.column); };
       if (!kernels::isContiguousAddress(nest.position[0], outer, plan.column) || !joins(nest.body) ||
-          !joins(otherFactor) || !joins(plan.reduction.initial) || !dependsOn(vectorFactor, outer) ||
-          !(readsOnlyKnown(vectorFactor) || joins(vectorFactor)))
+          !joins(otherFactor()) || !joins(plan.reduction.initial) || !dependsOn(vectorFactor(), outer) ||
+          !(readsOnlyKnown(vectorFactor()) || joins(vectorFactor())))
         return;
       plan.column = merge(outer, plan.column);
     }
@@ -109,11 +151,11 @@ private:
     Exprs rows;
     for (Expr index : plan.nest.indices)
       if (index != plan.column)
-        (dependsOn(vectorFactor, index) ? plan.batch : rows).push_back(index);
+        (dependsOn(vectorFactor(), index) ? plan.batch : rows).push_back(index);
     if (rows.empty())
       return;
     plan.row = rows.back();
-    for (rows.pop_back(); !rows.empty() && kernels::isContiguous(otherFactor, rows.back(), plan.row); rows.pop_back())
+    for (rows.pop_back(); !rows.empty() && kernels::isContiguous(otherFactor(), rows.back(), plan.row); rows.pop_back())
       plan.row = merge(rows.back(), plan.row);
     plan.outerRows = rows;
   }
@@ -123,7 +165,7 @@ private:
   }
 
   [[nodiscard]] bool readsAdjacentColumns() const {
-    Expr stride = strideOf(vectorFactor, plan.column);
+    Expr stride = strideOf(vectorFactor(), plan.column);
     return stride != nullptr && asInt(stride) == 1;
   }
 
@@ -132,13 +174,13 @@ private:
     if (adjacentIndexOf(mergeIndices(sum), cpu) == nullptr)
       return true;
     return 4 * estimate(extentOf(plan.column)) >= cpu.lanes() &&
-           (readsOnlyKnown(vectorFactor) || readsAdjacentColumns() || rowCount() > 2);
+           (readsOnlyKnown(vectorFactor()) || readsAdjacentColumns() || rowCount() > 2);
   }
 
   /// The innermost loop takes the shortest steps through the factor that is not packed.
   void orderReduction() {
     Exprs &indices = plan.reduction.indices;
-    Expr leader = otherFactor != nullptr ? otherFactor : vectorFactor;
+    Expr leader = otherFactor() != nullptr ? otherFactor() : vectorFactor();
     std::ranges::sort(indices, {}, [&](Expr index) {
       Expr stride = strideOf(leader, index);
       return std::pair(stride != nullptr ? -std::abs(estimate(stride)) : -maxDim, index->id);
@@ -156,25 +198,31 @@ private:
     return std::max({sums / 2, loads / 2, fromSecondCache, 4.0}) + 0.08 * loads + 0.25;
   }
 
+  [[nodiscard]] int64_t wordsPerColumn() const {
+    return estimateCount(plan.reduction.indices) * static_cast<int64_t>(vectorFactors.size());
+  }
+
   void chooseTile() {
     int64_t bytes = std::max(byteSize(plan.total->type), 4);
     int64_t registers = cpu.vectorRegisters * 4 / bytes;
     int64_t columnVectors = divideUp(estimate(extentOf(plan.column)), cpu.lanes());
     int64_t rowExtent = plan.row != nullptr ? estimate(extentOf(plan.row)) : 1;
     bool isDynamic = plan.row != nullptr && !isConst(extentOf(plan.row));
-    Expr rowStride = plan.row != nullptr ? strideOf(otherFactor, plan.row) : nullptr;
+    Expr rowStride = plan.row != nullptr ? strideOf(otherFactor(), plan.row) : nullptr;
     int64_t rowLimit = std::min(rowExtent, maxRows);
     if (isDynamic || rowStride == nullptr || !isConst(rowStride))
       rowLimit = std::min(rowLimit, maxRowPointers);
     else if (estimate(rowStride) * bytes % 4096 == 0)
       rowLimit = std::min<int64_t>(rowLimit, 8);
-    int64_t depth = estimateCount(plan.reduction.indices);
+    int64_t depth = wordsPerColumn();
 
     double best = HUGE_VAL;
     for (int64_t vectors = 1; vectors <= std::clamp<int64_t>(columnVectors, 1, maxVectors); ++vectors) {
       for (int64_t rows = 1; rows <= std::max<int64_t>(rowLimit, 1); ++rows) {
         int64_t inputs = isInOther(plan.column) ? rows + 1 : 0;
-        if (rows * vectors + std::max(vectors + 1, inputs * vectors) + (cpu.isX86() ? 0 : 1) > registers)
+        // A sum of several products holds two factors of each side at a time, and their sums.
+        int64_t operands = vectorFactors.size() > 1 ? 2 * vectors + 4 : vectors + 1;
+        if (rows * vectors + std::max(operands, inputs * vectors) + (cpu.isX86() ? 0 : 1) > registers)
           continue;
         int64_t wholeTiles = rowExtent / rows;
         double cost = isDynamic ? stepCost(rows, vectors) / static_cast<double>(rows)
@@ -192,12 +240,12 @@ private:
   /// Keeps either all the columns or a block of rows in the second cache.
   void chooseOrder() {
     int64_t bytes = byteSize(plan.total->type);
-    int64_t depth = estimateCount(plan.reduction.indices);
+    int64_t depth = wordsPerColumn();
     int64_t panelBytes = depth * plan.vectors * cpu.lanes() * bytes;
     if (plan.row == nullptr || isInOther(plan.column) ||
         depth * estimate(extentOf(plan.column)) * bytes <= cpu.l2Bytes / 4)
       return;
-    Expr stride = strideOf(otherFactor, plan.row);
+    Expr stride = strideOf(otherFactor(), plan.row);
     // Windows overlap, so a row brings in no more than the distance to the next.
     int64_t rowBytes = std::clamp<int64_t>(stride != nullptr ? 2 * estimate(stride) : depth, 1, depth) * bytes;
     int64_t room = std::max(cpu.l2Bytes * 3 / 4 - panelBytes, cpu.l2Bytes / 2);
@@ -205,16 +253,16 @@ private:
   }
 
   [[nodiscard]] bool shouldPack() const {
-    if (otherFactor == nullptr)
+    if (otherFactor() == nullptr)
       return false;
-    if (readsOnlyKnown(vectorFactor))
+    if (readsOnlyKnown(vectorFactor()) || plan.usesByteDots)
       return true;
     if (isInOther(plan.column))
       return false;
     int64_t span =
-        estimateCount(plan.reduction.indices) * estimate(extentOf(plan.column)) * byteSize(vectorFactor->type);
+        estimateCount(plan.reduction.indices) * estimate(extentOf(plan.column)) * byteSize(vectorFactor()->type);
     return !readsAdjacentColumns() ||
-           (rowCount() >= 8 * plan.rows && (vectorFactor->op != Op::Load || span > cpu.l1Bytes));
+           (rowCount() >= 8 * plan.rows && (vectorFactor()->op != Op::Load || span > cpu.l1Bytes));
   }
 
   void pack() {
@@ -224,27 +272,41 @@ private:
     Exprs indices = plan.batch;
     indices.push_back(panel);
     std::ranges::copy(plan.reduction.indices, std::back_inserter(indices));
-    indices.push_back(offset);
+    Expr which = newIndex(intConst(static_cast<int64_t>(vectorFactors.size())));
+    indices.insert(indices.end(), {which, offset});
+    if (byte != nullptr)
+      indices.push_back(byte);
 
-    // Narrow weights stay narrow in memory.
-    Expr value = vectorFactor->op == Op::Cast ? vectorFactor->operands[0] : vectorFactor;
+    Expr value = nullptr;
+    for (auto [position, factor] : llvm::enumerate(vectorFactors)) {
+      // Narrow weights stay narrow in memory.
+      Expr stored = factor->op == Op::Cast ? factor->operands[0] : factor;
+      value = position == 0 ? stored : select(equal(which, intConst(static_cast<int64_t>(position))), stored, value);
+    }
     Expr column = add(mul(panel, width), offset);
     Expr exists = lessThan(column, extentOf(plan.column));
     value = select(exists, substitute(value, {{plan.column, column}}, exists), zero(value->type));
     auto [packed, element] = kernels::materialize(value, indices, map->origin);
     ahead.push_back(plan.packed = packed);
+
     element = substitute(kernels::flatten(element),
                          {{panel, floorDiv(plan.column, width)}, {offset, mod(plan.column, width)}});
-    vectorFactor = cast(element, vectorFactor->type);
+    for (auto [position, factor] : llvm::enumerate(vectorFactors)) {
+      Expr read = substitute(element, {{which, intConst(static_cast<int64_t>(position))}});
+      plan.reduction.term = kernels::replace(plan.reduction.term, factor, cast(read, factor->type));
+    }
+    if (byte != nullptr)
+      plan.reduction.term = substitute(plan.reduction.term, {{byte, intConst(0)}});
   }
 
   Tensor *map;
   const Description &cpu;
   kernels::Tensors &ahead;
   TilePlan plan;
-  /// The term is their product, or just the first.
-  Expr vectorFactor = nullptr;
-  Expr otherFactor = nullptr;
+  /// The parts of the term that are read in vectors (all of it, for a plain reduction), and the rest.
+  Exprs vectorFactors, otherFactors;
+  /// Counts the bytes of one dot product.
+  Expr byte = nullptr;
 };
 
 } // namespace

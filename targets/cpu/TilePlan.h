@@ -25,6 +25,8 @@ struct TilePlan {
   stage::Tensor *packed = nullptr;
   /// Whether the innermost index of the reduction is unrolled.
   bool unrollsInnermost = false;
+  /// If set, each step multiplies four adjacent bytes of each factor, of which the term names the first.
+  bool usesByteDots = false;
 };
 
 /// The plan for a map, if it should be tiled. Maps that must be computed first are added to `ahead`.

@@ -21,7 +21,8 @@ stage::Value hardwareRecord(const std::optional<cpu::Description> &cpu) {
   return stage::record({{"lanes", stage::integer(cpu->lanes())},
                         {"registers", stage::integer(cpu->vectorRegisters)},
                         {"l1", stage::integer(cpu->l1Bytes)},
-                        {"l2", stage::integer(cpu->l2Bytes)}});
+                        {"l2", stage::integer(cpu->l2Bytes)},
+                        {"adders", stage::integer(cpu->hasSeparateAdders ? 2 : 0)}});
 }
 
 std::string nodeName(mlir::Operation *op) {

@@ -49,10 +49,10 @@ bool isWindow(Expr factor, ExprSpan indices, ExprSpan reduced) {
 }
 
 /// The indices along which a contraction with a known factor is best vectorised.
-Exprs columnsOf(const Tensor *map, const Reduction &sum, int lanes) {
+Exprs columnsOf(const Tensor *map, const Contraction &sum, int lanes) {
   for (int side : {0, 1}) {
-    Expr weights = sum.term->operands[side];
-    Expr other = sum.term->operands[1 - side];
+    Expr weights = sum.sides[side][0];
+    Expr other = sum.sides[1 - side][0];
     if (!readsOnlyKnown(weights))
       continue;
     Exprs columns = indicesUsedBy(weights, map->indices);
@@ -128,7 +128,7 @@ private:
   void choose(Tensor *map, Tensors &ahead) {
     if (map->isKnown)
       return;
-    std::optional<SoleReduction> sum = asContraction(map->body, map->indices);
+    std::optional<Contraction> sum = asContraction(map->body, map->indices);
     if (!sum) {
       if (!pinned.contains(map))
         map->layout.order = followSource(map);
@@ -147,15 +147,14 @@ private:
     if (!pinned.contains(map))
       map->layout.order = order;
     Expr column = map->indices[withoutUnitAxes(map, order).back()];
-    Exprs factors;
-    for (Expr factor : sum->term->operands)
-      factors.push_back(prepareFactor(factor, map, *sum, column, ahead));
-    sum->term = mul(factors[0], factors[1]);
+    for (const Exprs &side : sum->sides)
+      for (Expr factor : side)
+        sum->term = replace(sum->term, factor, prepareFactor(factor, map, *sum, column, ahead));
     map->body = replace(map->body, sum->result, makeReduction(*sum));
   }
 
   /// Makes a factor cheap to read in the innermost loop.
-  Expr prepareFactor(Expr factor, const Tensor *map, const Reduction &sum, Expr column, Tensors &ahead) {
+  Expr prepareFactor(Expr factor, const Tensor *map, const Contraction &sum, Expr column, Tensors &ahead) {
     if (readsOnlyKnown(factor))
       return factor;
     bool slides = isWindow(factor, map->indices, sum.indices);
@@ -170,8 +169,10 @@ private:
     return transform(factor, [&](Expr node) {
       if (node->op != Op::Load || node->tensor->isKnown)
         return node;
-      if (slides)
-        return prepareWindow(node, column, map->origin, ahead);
+      // A factor that is read in vectors, yet cannot be packed, has to hold the columns side by side.
+      bool isLanewise = dependsOn(sum.sides[0][0], column) && dependsOn(sum.sides[1][0], column);
+      if (!isTrue(guardOf(node)) || (slides && isLanewise))
+        return prepareWindow(node, isLanewise ? column : nullptr, map->origin, ahead);
       if (!dependsOn(node, column))
         spreadRows(node->tensor);
       return node;
@@ -189,7 +190,7 @@ private:
       widenMargins(tensor, order.back(), 0, 64 / byteSize(tensor->type));
   }
 
-  /// Reads the window from a tensor that has margins in place of a guard, and the column's axis innermost.
+  /// Reads the window from a tensor that has margins in place of a guard, and the axis of `column` (if any) innermost.
   Expr prepareWindow(Expr window, Expr column, const std::string &origin, Tensors &ahead) {
     Tensor *source = window->tensor;
     ExprSpan indices = indicesOf(window);

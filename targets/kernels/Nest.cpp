@@ -176,6 +176,13 @@ bool isContiguous(Expr expr, Expr outer, Expr inner) {
   return holds;
 }
 
+Expr ravel(ExprSpan indices) {
+  Expr count = intConst(0);
+  for (Expr index : indices)
+    count = add(mul(count, extentOf(index)), index);
+  return count;
+}
+
 Substitution unravel(Expr count, ExprSpan indices) {
   Substitution values;
   for (size_t place = indices.size(); place-- > 0;) {

@@ -44,6 +44,8 @@ bool isContiguous(stage::Expr expr, stage::Expr outer, stage::Expr inner);
 /// The same for one address.
 bool isContiguousAddress(stage::Expr address, stage::Expr outer, stage::Expr inner);
 
+/// The number of the step of their nest at which `indices` stand.
+stage::Expr ravel(stage::ExprSpan indices);
 /// The values of `indices`, outermost first, at step `count` of their nest.
 stage::Substitution unravel(stage::Expr count, stage::ExprSpan indices);
 

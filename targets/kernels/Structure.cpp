@@ -95,16 +95,33 @@ std::optional<SoleReduction> asSoleReduction(Expr body, ExprSpan indices) {
   return SoleReduction{*reduction, results[0]};
 }
 
-std::optional<SoleReduction> asContraction(Expr body, ExprSpan indices) {
+std::optional<Contraction> asContraction(Expr body, ExprSpan indices) {
   std::optional<SoleReduction> sum = asSoleReduction(body, indices);
-  if (!sum || sum->op != Op::Add || sum->term->op != Op::Mul || sum->term->operands.size() != 2)
+  if (!sum || sum->op != Op::Add || !std::ranges::all_of(summandsOf(sum->term), [](Expr part) {
+        return part->op == Op::Mul && part->operands.size() == 2;
+      }))
     return std::nullopt;
-  const Exprs &factors = sum->term->operands;
-  if (indicesUsedBy(factors[0], indices) == indicesUsedBy(factors[1], indices) ||
-      !std::ranges::all_of(factors,
-                           [&](Expr factor) { return factor->readsData && dependsOnAny(factor, sum->indices); }))
-    return std::nullopt;
-  return sum;
+  Exprs factors = sum->term->op == Op::Mul ? sum->term->operands : loadsIn(sum->term);
+  Contraction contraction{*sum};
+  auto &[first, second] = contraction.sides;
+  for (Expr factor : factors) {
+    auto joins = [&](const Exprs &side) {
+      return side.empty() || indicesUsedBy(side[0], indices) == indicesUsedBy(factor, indices);
+    };
+    if (!factor->readsData || !dependsOnAny(factor, sum->indices) || (!joins(first) && !joins(second)))
+      return std::nullopt;
+    (joins(first) ? first : second).push_back(factor);
+  }
+  return second.empty() ? std::nullopt : std::optional(contraction);
+}
+
+Exprs summandsOf(Expr term) {
+  if (term->op != Op::Add)
+    return {term};
+  Exprs summands;
+  for (Expr operand : term->operands)
+    std::ranges::copy(summandsOf(operand), std::back_inserter(summands));
+  return summands;
 }
 
 Expr replace(Expr body, Expr from, Expr to) {

@@ -4,6 +4,7 @@
 #include "gen/stage/Program.h"
 
 #include <algorithm>
+#include <array>
 
 namespace onnxrule::kernels {
 
@@ -33,8 +34,15 @@ struct SoleReduction : stage::Reduction {
 };
 std::optional<SoleReduction> asSoleReduction(stage::Expr body, stage::ExprSpan indices);
 
-/// A sole sum of products, where elements share one of the factors.
-std::optional<SoleReduction> asContraction(stage::Expr body, stage::ExprSpan indices);
+/// A sole sum whose term combines factors of two sides, each of which several elements share.
+struct Contraction : SoleReduction {
+  /// One factor each for a plain product. A longer sum of products has a Load for each of its factors.
+  std::array<stage::Exprs, 2> sides;
+};
+std::optional<Contraction> asContraction(stage::Expr body, stage::ExprSpan indices);
+
+/// The operands of a tree of additions.
+stage::Exprs summandsOf(stage::Expr term);
 
 /// `body` with one node replaced.
 stage::Expr replace(stage::Expr body, stage::Expr from, stage::Expr to);
