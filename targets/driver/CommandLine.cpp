@@ -25,7 +25,8 @@ Compiles an ONNX model into a shared library, with a C header beside it.
   --prefix NAME      what the library's C functions start with (default: from the library's name)
   -O0                turn off rewrites, fusion and tuning
   --check            then compare the library with ONNX Runtime, through the Python package
-  --emit STAGE       stop and print onnx, lowered, fused, scheduled, loops, llvm, asm or spirv
+  --emit STAGE       stop and print onnx, lowered, fused, scheduled, loops, llvm or asm;
+                     or spirv, which writes GPU kernels into the folder that -o names
   -h, --help
   --version
 
@@ -65,6 +66,9 @@ void chooseOutputs(Request &request) {
   if (request.stage != Stage::Library) {
     if (request.output.empty())
       request.output = "-";
+    bool isFile = llvm::sys::fs::exists(request.output) && !llvm::sys::fs::is_directory(request.output);
+    if (request.stage == Stage::Spirv && (request.output == "-" || isFile))
+      fail("--emit spirv writes a file for each kernel: name a folder with -o");
   } else {
     if (request.output.empty()) {
       llvm::SmallString<128> path(request.input);

@@ -3,9 +3,12 @@
 #include "targets/driver/CommandLine.h"
 #include "targets/driver/Library.h"
 #include "targets/driver/Link.h"
+#include "targets/driver/OutputFile.h"
+#include "targets/gpu/Kernels.h"
 #include "targets/graph/Graph.h"
 #include "targets/import/Import.h"
 #include "targets/kernels/Passes.h"
+#include "targets/spirv/Compile.h"
 
 #include <llvm/ADT/StringExtras.h>
 #include <llvm/Support/Error.h>
@@ -48,6 +51,23 @@ void writeText(const std::string &path, const std::string &text) {
     throw stage::CompileError("cannot write to standard output: " + llvm::outs().error().message());
 }
 
+/// Writes a file for each distinct kernel, and prints a line for each launch.
+void writeSpirv(const gpu::Kernels &kernels, const std::string &folder) {
+  auto binaries = llvm::map_to_vector(kernels.modules, [](const auto &module) { return spirv::compile(*module); });
+  if (std::error_code error = llvm::sys::fs::create_directories(folder))
+    throw stage::CompileError("cannot create the folder '" + folder + "': " + error.message());
+  auto fileName = [](size_t kernel) { return "kernel" + std::to_string(kernel) + ".spv"; };
+  for (auto [kernel, binary] : llvm::enumerate(binaries)) {
+    OutputFile file(folder + "/" + fileName(kernel), /*isExecutable=*/false);
+    file.stream() << binary;
+    file.commit();
+  }
+  std::string listing;
+  for (const gpu::Launch &launch : kernels.launches)
+    listing += fileName(launch.kernel) + " " + gpu::describe(launch) + "\n";
+  writeText("-", listing);
+}
+
 cpu::Options::Stop stopFor(Stage stage) {
   switch (stage) {
   case Stage::Scheduled:
@@ -77,15 +97,16 @@ void compile(const Request &request) {
   }
 
   graph::promoteAttributes(module);
-  if (request.stage == Stage::Spirv)
-    throw stage::CompileError("--emit spirv is not available");
-  stage::Program program = graph::lowerToProgram(module, {request.optimize, cpu});
-  if (request.stage == Stage::Fused) {
+  stage::Program program = graph::lowerToProgram(
+      module, {request.optimize, request.stage == Stage::Spirv ? std::nullopt : std::optional(cpu)});
+  if (request.stage == Stage::Fused || request.stage == Stage::Spirv) {
     kernels::foldEmptyReductions(program);
     kernels::removeDeadCode(program);
     if (request.optimize)
       kernels::fuse(program);
   }
+  if (request.stage == Stage::Spirv)
+    return writeSpirv(gpu::emitKernels(context, program), request.output);
   if (request.stage <= Stage::Fused)
     return writeText(request.output, graph::printProgram(context, program));
 

@@ -1,0 +1,3 @@
+add_library(onnxrule_spirv STATIC Compile.cpp)
+target_link_libraries(onnxrule_spirv PUBLIC onnxrule_gpu)
+onnxrule_use_mlir(onnxrule_spirv)
