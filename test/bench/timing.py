@@ -2,6 +2,7 @@
 
 import statistics
 import time
+from concurrent.futures import ThreadPoolExecutor
 
 BLOCK_SECONDS = 0.15
 MIN_BLOCK_RUNS = 2
@@ -18,23 +19,51 @@ def settle():
             return
 
 
-def time_block(session, feed):
+def time_block(session, feed, seconds=BLOCK_SECONDS):
     run, clock, times = session.run, time.perf_counter, []
     run(None, feed)  # wakes its threads, and brings its weights back into cache
-    deadline = clock() + BLOCK_SECONDS
+    deadline = clock() + seconds
     while (start := clock()) < deadline or len(times) < MIN_BLOCK_RUNS:
         run(None, feed)
         times.append(clock() - start)
     return times
 
 
-def median_times(sessions, feed, seconds):
-    """The median seconds of a run of each session. They take turns in blocks, for about `seconds` in all."""
-    times = [[] for _ in sessions]
+def in_turns(measure, contenders, seconds):
+    """For each contender, all the samples that `measure` gave. They take turns for about `seconds` in all."""
+    samples = [[] for _ in contenders]
     rounds, deadline = 0, time.perf_counter() + seconds
     while rounds < MIN_ROUNDS or time.perf_counter() < deadline:
-        for session, samples in zip(sessions, times):
+        for contender, own in zip(contenders, samples):
             settle()
-            samples += time_block(session, feed)
+            own += measure(contender)
         rounds += 1
-    return [statistics.median(samples) for samples in times]
+    return samples
+
+
+def run_times(sessions, feed, seconds):
+    """For each session, the seconds that each of its runs took."""
+    return in_turns(lambda session: time_block(session, feed), sessions, seconds)
+
+
+def median_times(sessions, feed, seconds):
+    return [statistics.median(times) for times in run_times(sessions, feed, seconds)]
+
+
+def best_times(sessions, feed, seconds):
+    """The shortest run of each session, which settles much sooner than a median. For sessions without threads."""
+    block = seconds / MIN_ROUNDS / len(sessions)
+    rounds = [[min(time_block(session, feed, block)) for session in sessions] for _ in range(MIN_ROUNDS)]
+    return [min(times) for times in zip(*rounds)]
+
+
+def throughputs(sessions, feed, callers, seconds):
+    """The runs per second of each session when `callers` threads call it at once."""
+
+    def rate(session):
+        start = time.perf_counter()
+        blocks = list(pool.map(lambda _: time_block(session, feed), range(callers)))
+        return [sum(len(block) + 1 for block in blocks) / (time.perf_counter() - start)]
+
+    with ThreadPoolExecutor(callers) as pool:
+        return [statistics.median(rates) for rates in in_turns(rate, sessions, seconds)]
