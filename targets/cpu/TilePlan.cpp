@@ -220,8 +220,8 @@ private:
     for (int64_t vectors = 1; vectors <= std::clamp<int64_t>(columnVectors, 1, maxVectors); ++vectors) {
       for (int64_t rows = 1; rows <= std::max<int64_t>(rowLimit, 1); ++rows) {
         int64_t inputs = isInOther(plan.column) ? rows + 1 : 0;
-        // A sum of several products holds two factors of each side at a time, and their sums.
-        int64_t operands = vectorFactors.size() > 1 ? 2 * vectors + 4 : vectors + 1;
+        // A sum of several products holds several factors of each side at a time, and their sums.
+        int64_t operands = vectorFactors.size() > 1 ? 3 * vectors + 5 : vectors + 1;
         if (rows * vectors + std::max(operands, inputs * vectors) + (cpu.isX86() ? 0 : 1) > registers)
           continue;
         int64_t wholeTiles = rowExtent / rows;
@@ -242,8 +242,10 @@ private:
     int64_t bytes = byteSize(plan.total->type);
     int64_t depth = wordsPerColumn();
     int64_t panelBytes = depth * plan.vectors * cpu.lanes() * bytes;
+    // Weights come from memory, a panel at a time, even if each batch's share of them is small.
+    int64_t batches = readsOnlyKnown(vectorFactor()) ? estimateCount(plan.batch) : 1;
     if (plan.row == nullptr || isInOther(plan.column) ||
-        depth * estimate(extentOf(plan.column)) * bytes <= cpu.l2Bytes / 4)
+        batches * depth * estimate(extentOf(plan.column)) * bytes <= cpu.l2Bytes / 4)
       return;
     Expr stride = strideOf(otherFactor(), plan.row);
     // Windows overlap, so a row brings in no more than the distance to the next.

@@ -32,8 +32,9 @@ int countNodes(Expr expr) {
 
 /// Maps that cost a reader nothing: views, and scalars, which a kernel computes once on entry.
 bool isFree(const Tensor *map) {
+  // Part of a constant is better stored on its own, without the rest.
   if (isView(map))
-    return true;
+    return !map->isKnown || map->body->op != Op::Load || estimate(map->size()) >= estimate(map->body->tensor->size());
   return !map->isKnown && asInt(map->size()) == 1 && !map->body->hasLoop && !map->body->hasCheck &&
          workOf(map->body) <= 32;
 }
@@ -65,8 +66,8 @@ void inlineFreeMaps(Program &program) {
 
 enum class Role : uint8_t {
   Plain,
-  Contraction,
-  Epilogue, ///< Elementwise work that can follow a contraction in its registers.
+  Anchor,   ///< A contraction or a stencil, which decides its kernel's schedule.
+  Epilogue, ///< Elementwise work that can follow an anchor in its registers.
   Row,      ///< Holds another kind of loop, or is elementwise on the results of such.
 };
 
@@ -108,8 +109,10 @@ private:
 
   Role roleOf(Tensor *map) {
     if (map->body->hasLoop)
-      return asContraction(map->body, map->indices) ? Role::Contraction : Role::Row;
-    bool followsContraction = false;
+      return asContraction(map->body, map->indices) ? Role::Anchor : Role::Row;
+    if (isStencil(map->body))
+      return Role::Anchor;
+    bool followsAnchor = false;
     bool followsRow = false;
     bool followsOther = false;
     for (Expr load : loadsIn(map->body)) {
@@ -117,12 +120,12 @@ private:
       bool isSameSize = estimate(load->tensor->size()) == estimate(map->size());
       followsRow |= source.role == Role::Row;
       followsOther |= !load->tensor->isKnown && !(source.role == Role::Row && isSameSize);
-      followsContraction |= (source.role == Role::Contraction || source.role == Role::Epilogue) && isSameSize &&
-                            source.readers.size() == 1;
+      followsAnchor |=
+          (source.role == Role::Anchor || source.role == Role::Epilogue) && isSameSize && source.readers.size() == 1;
     }
     if (followsRow && !followsOther)
       return Role::Row;
-    return followsContraction ? Role::Epilogue : Role::Plain;
+    return followsAnchor ? Role::Epilogue : Role::Plain;
   }
 
   // Readers are settled before what they read, so both arms of a diamond are in one kernel when its top is reached.
@@ -161,7 +164,7 @@ private:
     if (loads.empty() || countNodes(reader->body) > maxKernelNodes)
       return false;
     Role role = facts[map].role;
-    if (role == Role::Contraction)
+    if (role == Role::Anchor)
       return loads.size() == 1 && canBeEpilogue(reader, loads[0]);
     if (role == Role::Row)
       return loads.size() == 1 && canShareRows(reader, loads[0]);
@@ -209,7 +212,7 @@ private:
   }
 
   static bool canBeEpilogue(const Tensor *reader, Expr load) {
-    return !reader->body->hasLoop && isAffine(load) &&
+    return !reader->body->hasLoop && !isStencil(reader->body) && isAffine(load) &&
            indicesUsedBy(load, reader->indices) == nonUnit(reader->indices) &&
            estimateCount(reader->indices) <= estimate(load->tensor->size());
   }
@@ -217,8 +220,8 @@ private:
   /// Whether one order of the reader's loops computes the loaded value once for each row.
   static bool canShareRows(const Tensor *reader, Expr load) {
     Exprs rows = indicesUsedBy(load, reader->indices);
-    if (!isAffine(load) || innermostLoopOf(reader, load) != nullptr || asContraction(reader->body, reader->indices) ||
-        estimateCount(rows) > estimate(load->tensor->size()) ||
+    if (!isAffine(load) || isStencil(reader->body) || innermostLoopOf(reader, load) != nullptr ||
+        asContraction(reader->body, reader->indices) || estimateCount(rows) > estimate(load->tensor->size()) ||
         (rows.empty() && asInt(reader->size()).value_or(maxDim) > maxSerialRow))
       return false;
     return std::ranges::all_of(loopsOver(reader->body, reader->indices),
@@ -255,6 +258,7 @@ void hoistSharedLoops(Program &program) {
 }
 
 void fuse(Program &program) {
+  mergeTwins(program);
   hoistSharedLoops(program);
   inlineFreeMaps(program);
   removeDeadCode(program);

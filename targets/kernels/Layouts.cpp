@@ -129,14 +129,14 @@ private:
     if (map->isKnown)
       return;
     std::optional<Contraction> sum = asContraction(map->body, map->indices);
-    if (!sum) {
+    if (!sum && !isStencil(map->body)) {
       if (!pinned.contains(map))
         map->layout.order = followSource(map);
       return;
     }
-    Exprs columns = columnsOf(map, *sum, lanes);
-    Order order = identityOrder(map);
-    order = withLast(order, [&](int axis) { return contains(columns, map->indices[axis]); });
+    Exprs columns = sum ? columnsOf(map, *sum, lanes) : Exprs();
+    Order order = withLast(sum ? identityOrder(map) : followSource(map),
+                           [&](int axis) { return contains(columns, map->indices[axis]); });
     if (pinned.contains(map) && !std::ranges::is_sorted(withoutUnitAxes(map, order))) {
       auto [result, element] = materialize(map->body, map->indices, map->origin);
       choose(result, ahead);
@@ -146,7 +146,17 @@ private:
     }
     if (!pinned.contains(map))
       map->layout.order = order;
+    if (nonUnit(map->indices).empty())
+      return;
     Expr column = map->indices[withoutUnitAxes(map, order).back()];
+    if (!sum) {
+      map->body = transform(map->body, [&](Expr node) {
+        if (node->op != Op::Load || node->tensor->isKnown)
+          return node;
+        return load(withInnermost(node, column, map->origin, ahead), indicesOf(node), guardOf(node));
+      });
+      return;
+    }
     for (const Exprs &side : sum->sides)
       for (Expr factor : side)
         sum->term = replace(sum->term, factor, prepareFactor(factor, map, *sum, column, ahead));
@@ -190,6 +200,26 @@ private:
       widenMargins(tensor, order.back(), 0, 64 / byteSize(tensor->type));
   }
 
+  /// Copies are shared only within one reader, since another may stand in another block.
+  static Tensor *copyOf(Tensor *source, const Order &order, const std::string &origin, Tensors &ahead) {
+    for (Tensor *earlier : ahead)
+      if (earlier->isMap() && earlier->layout.order == order && earlier->shape == source->shape &&
+          earlier->body == load(source, earlier->indices))
+        return earlier;
+    Exprs all = newIndices(source->shape);
+    Tensor *copy = ahead.emplace_back(newMap(all, load(source, all), origin));
+    copy->layout.order = order;
+    return copy;
+  }
+
+  /// The tensor that `read` reads, or a copy, in which the axis that `column` indexes is innermost.
+  static Tensor *withInnermost(Expr read, Expr column, const std::string &origin, Tensors &ahead) {
+    Tensor *source = read->tensor;
+    Order order = withLast(orderOf(source), [&](int axis) { return indicesOf(read)[axis] == column; });
+    bool isSame = withoutUnitAxes(source, order) == withoutUnitAxes(source, orderOf(source));
+    return isSame ? source : copyOf(source, order, origin, ahead);
+  }
+
   /// Reads the window from a tensor that has margins in place of a guard, and the axis of `column` (if any) innermost.
   Expr prepareWindow(Expr window, Expr column, const std::string &origin, Tensors &ahead) {
     Tensor *source = window->tensor;
@@ -203,16 +233,9 @@ private:
       margins.push_back(needed.value_or(std::pair<int64_t, int64_t>()));
     }
 
-    Order order = orderOf(source);
-    if (std::ranges::count(indices, column) == 1)
-      order = withLast(order, [&](int axis) { return indices[axis] == column; });
-    if (withoutUnitAxes(source, order) != withoutUnitAxes(source, orderOf(source)) ||
-        (usesMargins && !canChange(source))) {
-      Exprs all = newIndices(source->shape);
-      source = newMap(all, load(source, all), origin);
-      source->layout.order = order;
-      ahead.push_back(source);
-    }
+    source = withInnermost(window, column, origin, ahead);
+    if (usesMargins && !canChange(source))
+      source = copyOf(source, orderOf(source), origin, ahead);
     if (!usesMargins)
       return load(source, indices, guardOf(window));
     for (int axis = 0; axis < source->rank(); ++axis)

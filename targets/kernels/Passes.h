@@ -11,6 +11,9 @@ void foldEmptyReductions(stage::Program &program);
 /// Removes statements that neither an output nor a check needs.
 void removeDeadCode(stage::Program &program);
 
+/// Turns a map whose loops an earlier map has run into a view of that one.
+void mergeTwins(stage::Program &program);
+
 /// Gives a map of its own to each loop that several elements of a map share, so that it runs once for them all.
 void hoistSharedLoops(stage::Program &program);
 

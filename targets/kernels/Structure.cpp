@@ -69,6 +69,13 @@ bool isView(const Tensor *map) {
   return body->op == Op::Load && isTrue(guardOf(body)) && workOf(body) <= 64 && loadsIn(body).size() == 1;
 }
 
+bool isStencil(Expr body) {
+  constexpr int minLoads = 9;
+  std::unordered_map<const Tensor *, int> counts;
+  return !body->hasLoop &&
+         std::ranges::any_of(loadsIn(body), [&](Expr load) { return ++counts[load->tensor] >= minLoads; });
+}
+
 bool guardsOwnBounds(Expr load) {
   std::set<Expr> guard;
   std::set<Expr> bounds;

@@ -25,6 +25,9 @@ stage::Exprs loopsOver(stage::Expr body, stage::ExprSpan indices);
 /// Whether each element is at most one load, at a cheaply computed place.
 bool isView(const stage::Tensor *map);
 
+/// Whether each element combines many loads without a loop. Such a map is only quick in a nest of its own, unrolled.
+bool isStencil(stage::Expr body);
+
 /// Whether a Load's guard is just the test that it lies inside its tensor.
 bool guardsOwnBounds(stage::Expr load);
 
