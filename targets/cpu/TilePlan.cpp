@@ -117,20 +117,30 @@ private:
   /// Takes the innermost index four bytes at a time, where the CPU has an instruction for that.
   void groupBytes() {
     Expr &innermost = plan.reduction.indices.back();
-    auto isByte = [](Expr factor) {
-      return factor->op == Op::Cast && factor->type == DType::I32 && factor->operands[0]->op == Op::Load;
+    auto widens = [](const Exprs &side, DType type) {
+      return side.size() == 1 && side[0]->op == Op::Cast && side[0]->type == DType::I32 &&
+             side[0]->operands[0]->op == Op::Load && side[0]->operands[0]->type == type;
     };
-    if (otherFactors.size() != 1 || vectorFactors.size() != 1 || !isByte(vectorFactor()) || !isByte(otherFactor()) ||
+    if (byteDotsOf(cpu) == ByteDots::None || !widens(otherFactors, DType::U8) || !widens(vectorFactors, DType::I8) ||
         isInOther(plan.column) || !isTrue(guardOf(otherFactor()->operands[0])) ||
-        !hasByteDots(cpu, otherFactor()->operands[0]->type, vectorFactor()->operands[0]->type) ||
         strideOf(otherFactor(), innermost) != intConst(1) ||
         asInt(mod(extentOf(innermost), intConst(bytesPerDot))) != 0)
       return;
+    if (byteDotsOf(cpu) == ByteDots::Signed) {
+      Exprs indices = plan.batch;
+      indices.push_back(plan.column);
+      Expr total = makeReduction({Op::Add, plan.reduction.indices, zero(DType::I32), vectorFactor()});
+      auto [offsets, offset] =
+          kernels::materialize(mul(total, intConst(signedDotOffset, DType::I32)), indices, map->origin);
+      ahead.push_back(offsets);
+      plan.reduction.initial = add(plan.reduction.initial, kernels::flatten(offset));
+    }
     Expr word = newIndex(floorDiv(extentOf(innermost), intConst(bytesPerDot)));
     byte = newIndex(intConst(bytesPerDot));
     substituteInSum({{innermost, add(mul(word, intConst(bytesPerDot)), byte)}});
     innermost = word;
     plan.usesByteDots = true;
+    plan.unrollsInnermost = asInt(extentOf(word)).value_or(maxDim) <= 2;
   }
 
   void mergeColumns() {
@@ -190,8 +200,12 @@ private:
                                         !kernels::isContiguous(leader, indices[indices.size() - 2], indices.back()));
   }
 
+  [[nodiscard]] bool splitsBytes() const { return plan.usesByteDots && byteDotsOf(cpu) == ByteDots::Halves; }
+
   /// Cycles for one step of a tile, on a core with two multipliers, two load ports and a latency of four.
   [[nodiscard]] double stepCost(int64_t rows, int64_t vectors) const {
+    if (splitsBytes())
+      return static_cast<double>(4 * rows * vectors + 2 * rows + 3 * vectors) / 3;
     auto sums = static_cast<double>(rows * vectors);
     auto loads = static_cast<double>(isInOther(plan.column) ? (rows + 2) * vectors / 2 + vectors : rows + vectors);
     double fromSecondCache = 2.0 * static_cast<double>(vectors);
@@ -212,7 +226,7 @@ private:
     int64_t rowLimit = std::min(rowExtent, maxRows);
     if (isDynamic || rowStride == nullptr || !isConst(rowStride))
       rowLimit = std::min(rowLimit, maxRowPointers);
-    else if (estimate(rowStride) * bytes % 4096 == 0)
+    else if (estimate(rowStride) * (plan.usesByteDots ? 1 : bytes) % 4096 == 0)
       rowLimit = std::min<int64_t>(rowLimit, 8);
     int64_t depth = wordsPerColumn();
 
@@ -222,6 +236,8 @@ private:
         int64_t inputs = isInOther(plan.column) ? rows + 1 : 0;
         // A sum of several products holds several factors of each side at a time, and their sums.
         int64_t operands = vectorFactors.size() > 1 ? 3 * vectors + 5 : vectors + 1;
+        if (splitsBytes())
+          operands = 2 * vectors + 4;
         if (rows * vectors + std::max(operands, inputs * vectors) + (cpu.isX86() ? 0 : 1) > registers)
           continue;
         int64_t wholeTiles = rowExtent / rows;
@@ -249,7 +265,7 @@ private:
       return;
     Expr stride = strideOf(otherFactor(), plan.row);
     // Windows overlap, so a row brings in no more than the distance to the next.
-    int64_t rowBytes = std::clamp<int64_t>(stride != nullptr ? 2 * estimate(stride) : depth, 1, depth) * bytes;
+    int64_t rowBytes = std::clamp<int64_t>(stride != nullptr ? 2 * estimate(stride) / (plan.usesByteDots ? bytesPerDot : 1) : depth, 1, depth) * bytes;
     int64_t room = std::max(cpu.l2Bytes * 3 / 4 - panelBytes, cpu.l2Bytes / 2);
     plan.rowTilesPerPanel = std::max<int64_t>(room / (rowBytes * plan.rows), 8);
   }

@@ -169,6 +169,9 @@ private:
     if (role == Role::Row)
       return loads.size() == 1 && canShareRows(reader, loads[0]);
 
+    // A reader with a loop cannot take in the contraction, whose sums are wider than this.
+    if (role == Role::Epilogue && reader->body->hasLoop && byteSize(map->type) == 1)
+      return false;
     if (loads.size() > 1 && (role == Role::Epilogue || loads.size() > 3 || workOf(map->body) > maxRepeatedWork))
       return false;
     return std::ranges::all_of(loads, [&](Expr load) {

@@ -66,6 +66,17 @@ Exprs columnsOf(const Tensor *map, const Contraction &sum, int lanes) {
   return {};
 }
 
+/// Unsigned bytes are multiplied four at a time. Gives the load's first index along which a sum can take them so.
+Expr depthOfBytes(Expr load, ExprSpan reduced) {
+  if (load->type != DType::U8)
+    return nullptr;
+  for (Expr index : indicesOf(load))
+    for (Expr step : reduced)
+      if (strideIn(index, step) == intConst(1) && asInt(mod(extentOf(step), intConst(4))) == 0)
+        return index;
+  return nullptr;
+}
+
 /// The order in which the map's largest source holds the map's axes.
 Order followSource(const Tensor *map) {
   Expr principal = nullptr;
@@ -181,8 +192,9 @@ private:
         return node;
       // A factor that is read in vectors, yet cannot be packed, has to hold the columns side by side.
       bool isLanewise = dependsOn(sum.sides[0][0], column) && dependsOn(sum.sides[1][0], column);
-      if (!isTrue(guardOf(node)) || (slides && isLanewise))
-        return prepareWindow(node, isLanewise ? column : nullptr, map->origin, ahead);
+      Expr innermost = isLanewise ? column : depthOfBytes(node, sum.indices);
+      if (!isTrue(guardOf(node)) || (slides && isLanewise) || (innermost != nullptr && !isLanewise))
+        return prepareWindow(node, innermost, map->origin, ahead);
       if (!dependsOn(node, column))
         spreadRows(node->tensor);
       return node;
