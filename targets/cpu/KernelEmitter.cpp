@@ -28,6 +28,21 @@ Expr identityOf(Op op, DType type) {
   return floatConst(op == Op::Min ? HUGE_VAL : -HUGE_VAL, type);
 }
 
+/// Whether a loop's iterations are independent and only read and write, at addresses that follow from its index.
+bool canRunInLanes(const Loop &loop) {
+  auto isPlain = [&](const auto &access) {
+    Expr address = kernels::addressOf(access.tensor, access.indices);
+    return !address->readsData && !access.guard->readsData && dependsOn(address, loop.index);
+  };
+  return loop.isParallel && loop.carried.empty() && loop.condition == nullptr &&
+         std::ranges::all_of(loop.body.statements, [&](const Statement &statement) {
+           if (const auto *write = std::get_if<Write>(&statement))
+             return isPlain(*write) && !write->value->hasLoop && canVectorize(write->value, loop.index);
+           const auto *read = std::get_if<Read>(&statement);
+           return read != nullptr && isPlain(*read);
+         });
+}
+
 } // namespace
 
 Expr ceilDiv(Expr dividend, int64_t divisor) {
@@ -153,6 +168,25 @@ Values KernelEmitter::emitLoop(Expr node) {
       return {reduceAcrossLanes(*reduction, index)};
   }
   return Emitter::emitLoop(node);
+}
+
+void KernelEmitter::emitStatementLoop(const Loop &statement) {
+  if (!canRunInLanes(statement))
+    return Emitter::emitStatementLoop(statement);
+  Expr index = statement.index;
+  forEachVector(index, intConst(0), vectorsIn(index), {}, [&](Expr value, Expr mask, ValueRange) {
+    Substitution values = {{index, value}};
+    auto inLanes = [&](Expr expr) { return substitute(expr, values, mask); };
+    auto addressOf = [&](const auto &access) { return inLanes(kernels::addressOf(access.tensor, access.indices)); };
+    auto guardOf = [&](const auto &access) { return both(inLanes(access.guard), mask ? mask : boolConst(true)); };
+    for (const Statement &access : statement.body.statements) {
+      if (const auto *read = std::get_if<Read>(&access))
+        values[read->var] = nameValue(read->var->type, load(read->tensor, addressOf(*read), guardOf(*read)));
+      else if (const auto *write = std::get_if<Write>(&access))
+        store(write->tensor, addressOf(*write), inLanes(write->value), guardOf(*write));
+    }
+    return Values();
+  });
 }
 
 Value KernelEmitter::reduceAcrossLanes(const Reduction &reduction, Expr index) {

@@ -39,6 +39,7 @@ private:
   mlir::Value callHost(stage::Expr call) override;
   void require(stage::Expr condition, std::string_view text, stage::ExprSpan arguments) override;
   emit::Values emitLoop(stage::Expr node) override;
+  void emitStatementLoop(const stage::Loop &statement) override;
 
   mlir::Value nextArgument(stage::Operand argument, mlir::Type type);
   mlir::Value reduceAcrossLanes(const stage::Reduction &reduction, stage::Expr index);

@@ -52,6 +52,7 @@ protected:
   virtual void require(stage::Expr condition, std::string_view text, stage::ExprSpan arguments) = 0;
   virtual mlir::Value emitNew(stage::Expr expr);
   virtual Values emitLoop(stage::Expr node);
+  virtual void emitStatementLoop(const stage::Loop &statement);
 
   enum class Boundary : uint8_t {
     Loop,      ///< Anything may move out.
@@ -82,7 +83,6 @@ private:
   Values whileLoop(stage::ExprSpan carried, stage::Expr condition, mlir::ValueRange initial,
                    llvm::function_ref<Values()> step);
   void emitStatement(const stage::Statement &statement);
-  void emitStatementLoop(const stage::Loop &statement);
   size_t placeOf(stage::Expr expr) const;
 
   std::vector<Scope> scopes;

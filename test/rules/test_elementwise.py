@@ -41,6 +41,11 @@ def test_float_remainders():
         check(op.Mod(a, b), op.Mod(a, b, fmod=1), opset=28, expected=[np.mod(a, b), np.fmod(a, b)])
 
 
+def test_float_remainders_are_exact():
+    a, b = integers(0, 0x7F800000, 2, 20_000, dtype=np.uint32).view(np.float32)
+    check(op.Mod(-a, b, fmod=1), expected=[np.fmod(-a, b)], rtol=0, atol=0, modes=["static"])
+
+
 def test_old_broadcasting():
     a, middle, last = normal(2, 3, 4), normal(3), normal(3, 4)
     results = [

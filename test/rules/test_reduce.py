@@ -69,5 +69,5 @@ def test_places_of_extremes(dtype):
 
 @pytest.mark.parametrize("axis", [0, -1, np.int32(1)], ids=str)
 def test_running_sums(axis):
-    inputs = [normal(3, 4, 5), integers(-9, 9, 2, 3), normal(2, 0)]
+    inputs = [normal(3, 4, 21), integers(-9, 9, 2, 3), normal(2, 0)]
     check([op.CumSum(x, axis, exclusive=a, reverse=b) for x in inputs for a, b in [(0, 0), (1, 0), (1, 1)]])
