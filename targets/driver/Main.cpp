@@ -41,12 +41,12 @@ constexpr unsigned stackBytes = 1U << 30;
 }
 
 void writeText(const std::string &path, const std::string &text) {
-  llvm::Error error = llvm::writeToOutput(path, [&](llvm::raw_ostream &out) {
-    (out << text).flush();
-    return llvm::Error::success();
-  });
-  if (error)
-    throw stage::CompileError("cannot write " + toString(std::move(error)));
+  if (path != "-") {
+    driver::OutputFile file(path, /*isExecutable=*/false);
+    file.stream() << text;
+    return file.commit();
+  }
+  (llvm::outs() << text).flush();
   if (llvm::outs().has_error())
     throw stage::CompileError("cannot write to standard output: " + llvm::outs().error().message());
 }

@@ -13,6 +13,13 @@ namespace fs = llvm::sys::fs;
   throw stage::CompileError("cannot write '" + path + "': " + reason);
 }
 
+/// Renaming onto a symbolic link would replace the link and not the file that it names.
+std::string followLinks(const std::string &path) {
+  llvm::SmallString<128> target;
+  bool isLink = fs::get_file_type(path, /*Follow=*/false) == fs::file_type::symlink_file;
+  return isLink && !fs::real_path(path, target) ? target.str().str() : path;
+}
+
 fs::TempFile createBeside(const std::string &path, bool isExecutable) {
   if (fs::exists(path) && !fs::is_regular_file(path))
     failToWrite(path, "it is not a regular file");
@@ -26,8 +33,8 @@ fs::TempFile createBeside(const std::string &path, bool isExecutable) {
 
 } // namespace
 
-OutputFile::OutputFile(std::string path, bool isExecutable)
-    : path(std::move(path)), file(createBeside(this->path, isExecutable)), out(file.FD, /*shouldClose=*/false) {}
+OutputFile::OutputFile(const std::string &path, bool isExecutable)
+    : path(followLinks(path)), file(createBeside(this->path, isExecutable)), out(file.FD, /*shouldClose=*/false) {}
 
 OutputFile::~OutputFile() {
   out.flush();

@@ -9,7 +9,7 @@ namespace onnxrule::driver {
 /// Is written beside `path`, and replaces it on `commit`. Its functions throw CompileError.
 class OutputFile {
 public:
-  OutputFile(std::string path, bool isExecutable);
+  OutputFile(const std::string &path, bool isExecutable);
   ~OutputFile();
 
   llvm::raw_ostream &stream() { return out; }

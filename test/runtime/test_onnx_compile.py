@@ -135,3 +135,11 @@ def test_check_names_the_node_that_differs(folder):
         c = Add(a, a)  d = Add(noise, c)  y = Mul(d, d) }"""
     onnx.save(parse_model(graph), folder / "model.onnx")
     assert "starts at node 'noise'" in execute("onnx-compile", "model.onnx", "--check", cwd=folder, status=1).stderr
+
+
+def test_output_through_a_symbolic_link(folder):
+    (folder / "target.txt").write_text("earlier")
+    (folder / "link.txt").symlink_to("target.txt")
+    execute("onnx-compile", "model.onnx", "--emit", "fused", "-o", "link.txt", cwd=folder)
+    assert (folder / "link.txt").is_symlink()
+    assert "kernel.map" in (folder / "target.txt").read_text()
