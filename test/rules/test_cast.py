@@ -106,7 +106,12 @@ def test_dynamic_quantization():
 
 @pytest.mark.parametrize("word", [TensorProto.UINT8, TensorProto.UINT32])
 def test_unpacking_undoes_packing(word):
-    schemes = [(8, {"bits": 3}), (256, {"bits": 8}), (3, {"radix": 3, "group_size": 5}), (7, {"radix": 7, "group_size": 22})]
+    schemes = [
+        (8, {"bits": 3}),
+        (256, {"bits": 8}),
+        (3, {"radix": 3, "group_size": 5}),
+        (7, {"radix": 7, "group_size": 22}),
+    ]
     codes = [integers(0, radix, 2, 47, 3, dtype=np.uint8) for radix, _ in schemes]
     results = [
         op.Unpack(op.Pack(x, axis=1, output_type=word, **scheme), 47, axis=1, **scheme)

@@ -59,12 +59,14 @@ def test_bad_axes():
 @pytest.mark.parametrize("dtype", [np.float32, np.int32, np.uint8])
 def test_places_of_extremes(dtype):
     x = integers(0, 5, 3, 4, 37, dtype=dtype)
-    check([
-        search(x, axis=axis, keepdims=last, select_last_index=last)
-        for search in (op.ArgMax, op.ArgMin)
-        for axis in (0, -1)
-        for last in (0, 1)
-    ])
+    check(
+        [
+            search(x, axis=axis, keepdims=last, select_last_index=last)
+            for search in (op.ArgMax, op.ArgMin)
+            for axis in (0, -1)
+            for last in (0, 1)
+        ]
+    )
 
 
 @pytest.mark.parametrize("axis", [0, -1, np.int32(1)], ids=str)
