@@ -15,6 +15,8 @@ using namespace stage;
 namespace {
 
 constexpr int64_t maxMargin = 128;
+/// With fewer samples for each element, gathering them costs less than transposing their source.
+constexpr int64_t minSamples = 4;
 /// Rows this far apart would all compete for a few sets of the first cache.
 constexpr int64_t conflictingPitch = 2048;
 
@@ -105,6 +107,36 @@ Order followSource(const Tensor *map) {
   return order;
 }
 
+/// A load at a place that is computed from other loads.
+bool isSample(Expr load) {
+  return std::ranges::any_of(indicesOf(load), [](Expr index) { return !loadsIn(index).empty(); });
+}
+
+/// If each element takes several samples of a tensor, the axis along which it takes them all at the same places.
+std::optional<int> axisAcrossSamples(const Tensor *map, int lanes) {
+  Exprs loads = loadsIn(map->body);
+  Exprs samples = loads;
+  std::erase_if(samples, std::not_fn(isSample));
+  int64_t count = 0;
+  for (Expr sample : samples) {
+    Exprs steps = sample->freeVars;
+    std::erase_if(steps, [&](Expr var) { return var->op != Op::Index || contains(map->indices, var); });
+    count += estimateCount(steps);
+  }
+  if (count < minSamples || estimate(samples[0]->tensor->size()) > count * estimate(map->size()))
+    return std::nullopt;
+  for (int axis = map->rank() - 1; axis >= 0; --axis) {
+    Expr across = map->indices[axis];
+    auto readsAcross = [&](Expr load) {
+      auto moving = std::ranges::count_if(indicesOf(load), [&](Expr index) { return dependsOn(index, across); });
+      return moving == 0 ? !isSample(load) : moving == 1 && contains(indicesOf(load), across);
+    };
+    if (estimate(map->shape[axis]) >= lanes && std::ranges::all_of(loads, readsAcross))
+      return axis;
+  }
+  return std::nullopt;
+}
+
 /// How far an index reaches past each end of an axis.
 std::optional<std::pair<int64_t, int64_t>> marginsFor(Expr index, Expr dim) {
   if (index->range.low < -maxMargin)
@@ -139,6 +171,8 @@ private:
   void choose(Tensor *map, Tensors &ahead) {
     if (map->isKnown)
       return;
+    if (std::optional<int> axis = axisAcrossSamples(map, lanes))
+      return chooseForSamples(map, *axis, ahead);
     std::optional<Contraction> sum = asContraction(map->body, map->indices);
     if (!sum && !isStencil(map->body)) {
       if (!pinned.contains(map))
@@ -199,6 +233,35 @@ private:
         spreadRows(node->tensor);
       return node;
     });
+  }
+
+  /// With `axis` innermost in the map and its sources, a sample is one vector in place of a gather.
+  void chooseForSamples(Tensor *map, int axis, Tensors &ahead) {
+    Order order = withLast(identityOrder(map), [&](int each) { return each == axis; });
+    std::unordered_map<Tensor *, Tensor *> sources;
+    map->body = transform(map->body, [&](Expr node) {
+      if (node->op != Op::Load || node->tensor->isKnown || !isSample(node))
+        return node;
+      Tensor *&source = sources[node->tensor];
+      if (source == nullptr) {
+        source = node->tensor;
+        Order wanted = withLast(orderOf(source), [&](int each) { return indicesOf(node)[each] == map->indices[axis]; });
+        if (withoutUnitAxes(source, wanted) != withoutUnitAxes(source, orderOf(source))) {
+          Exprs all = newIndices(source->shape);
+          ahead.push_back(source = newMap(all, load(source, all), map->origin));
+          source->layout.order = wanted;
+        }
+      }
+      return load(source, indicesOf(node), guardOf(node));
+    });
+    if (!pinned.contains(map)) {
+      map->layout.order = order;
+    } else if (!std::ranges::is_sorted(withoutUnitAxes(map, order))) {
+      auto [result, element] = materialize(map->body, map->indices, map->origin);
+      result->layout.order = order;
+      ahead.push_back(result);
+      map->body = element;
+    }
   }
 
   bool canChange(const Tensor *tensor) const { return tensor->isMap() && !pinned.contains(tensor); }
