@@ -84,3 +84,8 @@ def test_integer_convolutions(weight_type):
         op.ConvInteger(x, w, x_zero, w_zero, group=2, pads=[1, 0, 2, 1]),
         op.QLinearConv(x, 0.5, x_zero, w, scales, w_zero, 1.0, y_zero, bias, group=2, pads=[1] * 4, strides=[2, 1]),
     )
+
+
+def test_half_precision():
+    x, w = normal(2, 4, 5, 6, dtype=np.float16), const(normal(4, 4, 3, 3, dtype=np.float16))
+    check(op.Conv(x, w), op.ConvTranspose(x, w, strides=[2, 2]), opset=21, rtol=5e-3, atol=5e-3)

@@ -45,13 +45,14 @@ def test_max_unpool():
 
 
 def test_regions():
-    x, low = normal(2, 3, 9, 11), uniform(-3, 12, 6, 2)
+    x, low = normal(2, 19, 9, 11), uniform(-3, 12, 6, 2)
     boxes, images = np.hstack([low, low + uniform(0, 14, 6, 2)]), integers(0, 2, 6)
     bins = {"output_height": 2, "output_width": 3, "spatial_scale": 0.5}
     check(
         op.RoiAlign(x, boxes, images, **bins),
         op.RoiAlign(x, boxes, images, sampling_ratio=2, coordinate_transformation_mode="output_half_pixel", **bins),
         op.RoiAlign(x, boxes, images, mode="max", **bins),
+        op.RoiAlign(x, np.float32([[-90, -70, 80, 9], [-50, 2, 7, 99]]), images[:2]),
         op.MaxRoiPool(x, np.column_stack([images.astype(np.float32), boxes]), pooled_shape=[2, 4], spatial_scale=0.8),
         opset=21,
     )
@@ -62,6 +63,17 @@ def test_non_max_suppression():
     check(
         op.NonMaxSuppression(boxes, scores, [5], [0.3], [9.0]),
         op.NonMaxSuppression(boxes, scores, np.array([2**62]), np.float32([0.1]), center_point_box=1),
+        op.NonMaxSuppression(boxes, scores, [3], [0.0]),
         op.NonMaxSuppression(boxes, scores, [5], [0.3], [99.0]),
         op.NonMaxSuppression(boxes, scores),
+    )
+
+
+def test_empty_batches():
+    x = normal(0, 4, 5, 6)
+    check(
+        op.MaxPool(x, kernel_shape=[2, 2]),
+        op.RoiAlign(normal(1, 2, 3, 3), normal(0, 4), integers(0, 1, 0)),
+        op.NonMaxSuppression(normal(1, 0, 4), normal(1, 2, 0), [3]),
+        opset=21,
     )

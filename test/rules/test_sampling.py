@@ -39,7 +39,7 @@ def test_old_versions():
 
 @pytest.mark.parametrize("mode", ["nearest", "linear", "cubic"])
 def test_grid_sample(mode):
-    x, grid = normal(2, 3, 4, 5), uniform(-3, 3, 2, 3, 7, 2)
+    x, grid = normal(2, 17, 4, 5), uniform(-3, 3, 2, 3, 7, 2)
     paddings = ["zeros", "reflection"] if mode == "cubic" else ["zeros", "border", "reflection"]
     check(*(op.GridSample(x, grid, mode=mode, padding_mode=p, align_corners=a) for p in paddings for a in [0, 1]))
 
@@ -48,4 +48,12 @@ def test_affine_grid():
     check(
         op.AffineGrid(normal(2, 2, 3), [2, 1, 3, 5]),
         op.AffineGrid(normal(1, 3, 4), np.array([1, 2, 2, 3, 4]), align_corners=1),
+    )
+
+
+def test_resize_to_computed_sizes():
+    x = normal(1, 2, 3, 4)
+    check(
+        op.Resize(x, None, None, op.Mul(op.Shape(x), [1, 1, 2, 3])),
+        op.Resize(x, None, None, np.array([1, 2, 2, 9]), mode="linear", antialias=1),
     )
