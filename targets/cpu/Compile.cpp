@@ -62,6 +62,7 @@ Compiled compile(Program &program, const Options &options) {
   TilePlans plans;
   if (options.optimize) {
     kernels::fuse(program);
+    kernels::chainBatches(program);
     kernels::chooseLayouts(program, options.cpu.lanes());
     plans = planAllTiles(program, options.cpu);
   } else {

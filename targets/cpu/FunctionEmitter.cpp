@@ -70,12 +70,30 @@ Value FunctionEmitter::offsetBy(Value pointer, mlir::Type element, Value count) 
   return LLVM::GEPOp::create(builder, type, element, pointer, mlir::ValueRange(count));
 }
 
+Value FunctionEmitter::startOf(Tensor *tensor) {
+  Value own = scratch.lookup(tensor);
+  return own ? own : pointerTo(tensor);
+}
+
+void FunctionEmitter::placeInside(Tensor *tensor, Tensor *outer, Expr address) {
+  Value start = elementPointer(outer, address);
+  scratch[tensor] = start;
+}
+
+Value FunctionEmitter::passArguments(const std::vector<Operand> &arguments) {
+  Values words;
+  for (const Operand &argument : arguments) {
+    const auto *scalar = std::get_if<Expr>(&argument);
+    words.push_back(scalar != nullptr ? toWord(emit(*scalar), (*scalar)->type) : startOf(std::get<Tensor *>(argument)));
+  }
+  return spill(words);
+}
+
 Value FunctionEmitter::elementPointer(Tensor *tensor, Expr address) {
   return memoize(address, std::bit_cast<uintptr_t>(tensor), [&]() -> Value {
     // A constant offset costs nothing in an instruction, so neighbouring accesses share the rest.
     Expr constant = address->op == Op::Add && isConst(address->operands.back()) ? address->operands.back() : nullptr;
-    Value base = constant != nullptr ? elementPointer(tensor, sub(address, constant)) : scratch.lookup(tensor);
-    base = base ? base : pointerTo(tensor);
+    Value base = constant != nullptr ? elementPointer(tensor, sub(address, constant)) : startOf(tensor);
     return offsetBy(base, storageType(builder, tensor->type), emit(constant != nullptr ? constant : address));
   });
 }

@@ -24,7 +24,12 @@ public:
   /// A tensor of rank 1 on the function's stack.
   stage::Tensor *addScratch(stage::DType type, int64_t size);
 
+/// Has `tensor` start at an element of another, from here on.
+  void placeInside(stage::Tensor *tensor, stage::Tensor *outer, stage::Expr address);
+
 protected:
+  /// The scalars and addresses that a kernel takes, on the stack.
+  mlir::Value passArguments(const std::vector<stage::Operand> &arguments);
   virtual mlir::Value pointerTo(stage::Tensor *tensor) = 0;
   mlir::Value callHost(stage::Expr call) override;
   void require(stage::Expr condition, std::string_view text, stage::ExprSpan arguments) override;
@@ -47,6 +52,7 @@ protected:
 
 private:
   mlir::LLVM::AllocaOp allocate(int64_t bytes);
+  mlir::Value startOf(stage::Tensor *tensor);
   mlir::Value elementPointer(stage::Tensor *tensor, stage::Expr address);
   /// Calls `access` with the pointer to lane 0 if the lanes are adjacent, and otherwise with a vector of pointers.
   emit::Values accessLanes(stage::Tensor *tensor, stage::Expr address, mlir::TypeRange results,
@@ -54,6 +60,7 @@ private:
   mlir::Value compareLanes(stage::Expr comparison);
 
   stage::Expr lane;
+  /// Tensors that this function has placed itself.
   llvm::DenseMap<stage::Tensor *, mlir::Value> scratch;
   mlir::LLVM::AllocaOp spillArea;
   int64_t spillWords = 0;

@@ -98,7 +98,7 @@ Launch KernelEmitter::build(Module &module, llvm::function_ref<Expr(KernelEmitte
   KernelEmitter kernel(module);
   Expr cycles = emitBody(kernel);
   LLVM::ReturnOp::create(kernel.builder, ValueRange());
-  kernel.launch.cycles = kernel.callsHost ? intConst(0) : cycles;
+  kernel.launch.cycles = kernel.launch.callsHost ? intConst(0) : cycles;
   kernel.launch.function = module.deduplicate(kernel.function);
   return kernel.launch;
 }
@@ -121,7 +121,7 @@ Value KernelEmitter::pointerTo(Tensor *tensor) {
 }
 
 Value KernelEmitter::callHost(Expr call) {
-  callsHost = launch.mayFail = true;
+  launch.callsHost = launch.mayFail = true;
   return FunctionEmitter::callHost(call);
 }
 
@@ -130,19 +130,29 @@ void KernelEmitter::require(Expr condition, std::string_view text, ExprSpan argu
   FunctionEmitter::require(condition, text, arguments);
 }
 
-void KernelEmitter::forEachTask(ExprSpan indices, Body body) {
+void KernelEmitter::forEachTask(ExprSpan indices, Body body, Expr backwards) {
   launch.tasks = product(extentsOf(indices));
   Expr task = newIndex(launch.tasks, "task");
+  Expr step = newIndex(launch.tasks, "step");
   Expr first = nameValue(DType::I64, function.getArgument(2));
   Expr last = nameValue(DType::I64, function.getArgument(3));
-  loop(task, first, last, {}, [&](ValueRange) {
+  loop(step, first, last, {}, [&](ValueRange) {
     enterUnconditionally();
+    bind(task, emit(select(backwards, sub(add(first, last), add(step, intConst(1))), step)));
     Substitution values = kernels::unravel(task, indices);
     for (Expr index : indices)
       bind(index, emit(values[index]));
     body();
     return Values();
   });
+}
+
+void KernelEmitter::call(const Launch &other) {
+  launch.mayFail |= other.mayFail;
+  launch.callsHost |= other.callsHost;
+  Value tasks = emit(other.tasks);
+  Values arguments = {function.getArgument(0), passArguments(other.arguments), word(0), tasks};
+  LLVM::CallOp::create(builder, other.function, arguments);
 }
 
 Expr KernelEmitter::vectorsIn(Expr index) const { return ceilDiv(extentOf(index), getCpu().lanes()); }

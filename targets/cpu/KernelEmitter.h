@@ -13,6 +13,7 @@ struct Launch {
   /// Roughly, on one thread. It is 0 for a kernel that must stay on the caller's.
   stage::Expr cycles;
   bool mayFail = false;
+  bool callsHost = false;
 };
 
 class KernelEmitter : public FunctionEmitter {
@@ -20,8 +21,10 @@ public:
   /// `emitBody` calls `forEachTask` once, and gives the estimated cycles.
   static Launch build(Module &module, llvm::function_ref<stage::Expr(KernelEmitter &)> emitBody);
 
-  /// Makes each point of `indices` a task, and runs this call's share of them.
-  void forEachTask(stage::ExprSpan indices, Body body);
+  /// Makes each point of `indices` a task, and runs this call's share of them, last first if `backwards` holds.
+  void forEachTask(stage::ExprSpan indices, Body body, stage::Expr backwards = stage::boolConst(false));
+  /// Runs all the tasks of another kernel.
+  void call(const Launch &other);
 
   /// Gives `step` the value of `index` in each lane, for vectors `from` up to `to`, and the lanes that count (null for
   /// all). Only the vector that crosses the index's extent is masked.
@@ -45,7 +48,7 @@ private:
   mlir::Value reduceAcrossLanes(const stage::Reduction &reduction, stage::Expr index);
 
   Launch launch;
-  bool callsHost = false;
+  
 };
 
 stage::Expr ceilDiv(stage::Expr dividend, int64_t divisor);

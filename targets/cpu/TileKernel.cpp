@@ -34,7 +34,7 @@ public:
         rowTile(newIndex(ceilDiv(rowExtent, plan.rows), "rowTile")) {}
 
   /// Gives the estimated cycles.
-  Expr emit() {
+  Expr emit(Expr isOddStep) {
     Exprs rowIndices = plan.outerRows;
     rowIndices.push_back(rowTile);
     Expr rowTiles = product(extentsOf(rowIndices));
@@ -56,17 +56,23 @@ public:
           kernel.bind(index, kernel.emit(values[index]));
         emitTile();
       });
-    });
-    Exprs extents = extentsOf(plan.reduction.indices);
-    Expr depth =
-        product(extents)->readsData ? intConst(kernels::estimateCount(plan.reduction.indices)) : product(extents);
-    return ceilDiv(mul(map->size(),
-                       add(mul(depth, intConst(static_cast<int64_t>(kernels::summandsOf(plan.reduction.term).size()))),
-                           intConst(8))),
-                   2 * lanes);
+    },
+    // What a step of a recurrence read last is what the cache still holds for the next.
+    plan.row == nullptr && plan.packed != nullptr ? isOddStep : boolConst(false));
+    return estimateCycles();
   }
 
 private:
+  [[nodiscard]] Expr estimateCycles() const {
+    Expr depth = product(extentsOf(plan.reduction.indices));
+    if (depth->readsData)
+      depth = intConst(kernels::estimateCount(plan.reduction.indices));
+    auto products = static_cast<int64_t>(kernels::summandsOf(plan.reduction.term).size());
+    Expr multiplying = ceilDiv(mul(map->size(), add(mul(depth, intConst(products)), intConst(8))), 2 * lanes);
+    constexpr int64_t bytesPerCycle = 32;
+    return plan.packed == nullptr ? multiplying : add(multiplying, ceilDiv(mul(plan.packed->size(), intConst(byteSize(plan.packed->type))), bytesPerCycle));
+  }
+
   void emitTile() {
     Expr first = mul(rowTile, intConst(plan.rows));
     Expr left = mod(rowExtent, intConst(plan.rows));
@@ -211,8 +217,8 @@ private:
 
 } // namespace
 
-Launch emitTiles(Module &module, Tensor *map, const TilePlan &plan) {
-  return KernelEmitter::build(module, [&](KernelEmitter &kernel) { return TileEmitter(kernel, map, plan).emit(); });
+Launch emitTiles(Module &module, Tensor *map, const TilePlan &plan, Expr isOddStep) {
+  return KernelEmitter::build(module, [&](KernelEmitter &kernel) { return TileEmitter(kernel, map, plan).emit(isOddStep); });
 }
 
 } // namespace onnxrule::cpu

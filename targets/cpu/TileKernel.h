@@ -6,6 +6,7 @@
 
 namespace onnxrule::cpu {
 
-Launch emitTiles(Module &module, stage::Tensor *map, const TilePlan &plan);
+/// `isOddStep` tells the steps of the host's innermost loop apart.
+Launch emitTiles(Module &module, stage::Tensor *map, const TilePlan &plan, stage::Expr isOddStep);
 
 } // namespace onnxrule::cpu

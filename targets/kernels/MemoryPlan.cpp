@@ -140,7 +140,7 @@ private:
         bool isInPlace = initial != nullptr && lifeOf.contains(initial) && lives[lifeOf[initial]].isKernelResult &&
                          lastUse[initial] == step && std::ranges::count(operands[step], initial) == 1;
         if (!isInPlace)
-          lives.push_back({results[position], 0, update != nullptr || std::holds_alternative<Compute>(statement)});
+          lives.push_back({results[position], 0, update != nullptr || chainOf(statement) != nullptr || std::holds_alternative<Compute>(statement)});
         size_t life = isInPlace ? lifeOf[initial] : lives.size() - 1;
         lifeOf[results[position]] = life;
         lives[life].lastUse = std::max(step, lastUse[results[position]]);
@@ -149,7 +149,7 @@ private:
   }
 
   void planInside(Statement &statement, std::vector<Place> &released) {
-    if (std::holds_alternative<Update>(statement) || blocksOf(statement).empty())
+    if (std::holds_alternative<Update>(statement) || chainOf(statement) != nullptr || blocksOf(statement).empty())
       return;
     std::vector<std::optional<Place>> destinations;
     for (const Operand &result : resultsOf(statement)) {

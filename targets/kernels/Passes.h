@@ -20,6 +20,10 @@ void hoistSharedLoops(stage::Program &program);
 /// Moves maps into their readers: views always, and others where that repeats no real work.
 void fuse(stage::Program &program);
 
+/// Moves batched products that feed each other, and the maps between them, into a parallel Loop over the batch. Such a
+/// loop holds only Lets and maps, and its one carried tensor is its yields, one after another.
+void chainBatches(stage::Program &program);
+
 /// Orders each map's axes in memory, so that contractions write whole vectors of `lanes` elements and other maps follow
 /// what they read. Gives a margin of zeros to tensors that windows read past the edge of.
 void chooseLayouts(stage::Program &program, int lanes);

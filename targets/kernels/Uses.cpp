@@ -74,6 +74,11 @@ Tensor *mapOf(Statement &statement) {
   return compute != nullptr && compute->tensor->isMap() ? compute->tensor : nullptr;
 }
 
+const Loop *chainOf(const Statement &statement) {
+  const auto *loop = std::get_if<Loop>(&statement);
+  return loop != nullptr && loop->isParallel && loop->initial.size() < loop->carried.size() ? loop : nullptr;
+}
+
 void forEachHostBlock(Block &block, const std::function<void(Block &)> &visit) {
   for (Statement &statement : block.statements)
     if (!std::holds_alternative<Update>(statement))

@@ -27,6 +27,9 @@ Tensors tensorsAmong(const std::vector<stage::Operand> &operands);
 /// The map that a statement computes, or null.
 stage::Tensor *mapOf(stage::Statement &statement);
 
+/// The statement, if it is a loop that `chainBatches` made.
+const stage::Loop *chainOf(const stage::Statement &statement);
+
 /// Visits each block that the host runs, inner ones first.
 void forEachHostBlock(stage::Block &block, const std::function<void(stage::Block &)> &visit);
 
