@@ -24,7 +24,7 @@ public:
   /// A tensor of rank 1 on the function's stack.
   stage::Tensor *addScratch(stage::DType type, int64_t size);
 
-/// Has `tensor` start at an element of another, from here on.
+  /// Has `tensor` start at an element of another, from here on.
   void placeInside(stage::Tensor *tensor, stage::Tensor *outer, stage::Expr address);
 
 protected:

@@ -2,10 +2,12 @@
 #include "targets/cpu/HostProgram.h"
 
 #include "runtime/Abi.h"
+#include "targets/cpu/ChainKernel.h"
 #include "targets/cpu/MapKernel.h"
 #include "targets/cpu/TileKernel.h"
 #include "targets/kernels/MemoryPlan.h"
 
+#include <llvm/Support/SaveAndRestore.h>
 #include <mlir/Dialect/Arith/IR/Arith.h>
 
 namespace onnxrule::cpu {
@@ -134,18 +136,13 @@ private:
     return pointer;
   }
 
-  void launch(const Launch &kernel, const std::string &name, Expr isEmpty) {
-    Values sizes = evaluateAll(Exprs{select(isEmpty, intConst(0), kernel.tasks), kernel.cycles});
-    Values words;
-    for (const Operand &argument : kernel.arguments) {
-      const auto *scalar = std::get_if<Expr>(&argument);
-      words.push_back(scalar != nullptr ? toWord(emit(*scalar), (*scalar)->type)
-                                        : pointerTo(std::get<Tensor *>(argument)));
-    }
+  void launch(const Launch &kernel, const std::string &name) {
+    Values sizes = evaluateAll(Exprs{kernel.tasks, kernel.cycles});
+    Value arguments = passArguments(kernel.arguments);
     Value number = word(static_cast<int64_t>(compiled.launchNames.size()));
     compiled.launchNames.push_back(name);
     callRuntime("onnxrule_launch", nullptr,
-                {LLVM::AddressOfOp::create(builder, kernel.function), spill(words), sizes[0], sizes[1], number});
+                {LLVM::AddressOfOp::create(builder, kernel.function), arguments, sizes[0], sizes[1], number});
     mayHaveFailed = kernel.mayFail;
     stopIfFailed();
   }
@@ -157,16 +154,43 @@ private:
     }
   }
 
+  /// The map's own kernel comes last.
+  std::vector<Launch> launchesOf(Tensor *map) {
+    std::vector<Launch> launches;
+    if (map->layout.zeroed)
+      launches.push_back(emitMargins(module, map));
+    Expr isEmpty = equal(map->size(), intConst(0));
+    if (isTrue(isEmpty))
+      return launches;
+    auto plan = plans.find(map);
+    Launch &own = launches.emplace_back(plan != plans.end() ? emitTiles(module, map, plan->second, isOddStep)
+                                                            : emitMap(module, map));
+    own.tasks = select(isEmpty, intConst(0), own.tasks);
+    return launches;
+  }
+
   void run(const Compute &compute) {
     Tensor *map = compute.tensor;
     pointers[map] = reserve(map, memory.places.at(map));
-    if (map->layout.zeroed)
-      launch(emitMargins(module, map), "margins of " + map->origin, boolConst(false));
-    Expr isEmpty = equal(map->size(), intConst(0));
-    if (isTrue(isEmpty))
-      return;
-    auto plan = plans.find(map);
-    launch(plan != plans.end() ? emitTiles(module, map, plan->second) : emitMap(module, map), map->origin, isEmpty);
+    std::vector<Launch> launches = launchesOf(map);
+    for (auto [position, each] : llvm::enumerate(launches)) {
+      if (position == 0 && map->layout.zeroed)
+        launch(each, "margins of " + map->origin);
+      else
+        launch(each, map->origin);
+    }
+  }
+
+  void runChain(const Loop &loop) {
+    auto *result = std::get<Tensor *>(loop.carried[0]);
+    pointers[result] = reserve(result, memory.places.at(result));
+    Value threads =
+        loadWord(module.wordType(), function.getArgument(0), wordOffset(offsetof(runtime::CallHeader, threads)));
+    Expr workers = maximum(minimum(nameValue(DType::I64, threads, {1, maxDim}), extentOf(loop.index)), intConst(1));
+    auto [chain, scratch] = emitChain(module, loop, workers, [&](Tensor *map) { return launchesOf(map); });
+    compiled.slotCount = memory.slotCount + 1;
+    pointers[scratch] = reserve(scratch, {Place::Kind::Slot, memory.slotCount});
+    launch(chain, result->origin);
   }
 
   void run(const Update &update) {
@@ -175,7 +199,7 @@ private:
       Value pointer = update.initial.empty() ? reserve(tensor, place) : deliver(update.initial[position], place);
       pointers[tensor] = pointer;
     }
-    launch(emitUpdate(module, update), update.tensors[0]->origin, boolConst(false));
+    launch(emitUpdate(module, update), update.tensors[0]->origin);
   }
 
   void run(const Let &let) { bind(let.var, evaluate(let.value)); }
@@ -240,6 +264,8 @@ private:
   }
 
   void run(const Loop &loop) {
+    if (loop.isParallel)
+      return runChain(loop);
     Expr limit = loop.index != nullptr ? nameValue(DType::I64, evaluate(extentOf(loop.index))) : nullptr;
     Values initial = pass(loop.initial, loop.carried, memory.places);
     initial.push_back(word(0));
@@ -260,6 +286,8 @@ private:
     inScope(Boundary::Wall, nullptr, [&] {
       if (loop.index != nullptr)
         bind(loop.index, steps);
+      llvm::SaveAndRestore parity(
+          isOddStep, nameValue(DType::Bool, emit(equal(binary(Op::And, count, intConst(1)), intConst(1)))));
       runStatements(loop.body);
       Values next = pass(loop.body.yields, loop.carried, memory.nextPlaces);
       for (auto [value, carried] : llvm::zip_equal(tensorsAmong(loop.body.yields), tensorsAmong(loop.carried)))
@@ -285,6 +313,7 @@ private:
   Value arena;
   mlir::Block *exit = nullptr;
   bool mayHaveFailed = false;
+  Expr isOddStep = boolConst(false);
 };
 
 } // namespace

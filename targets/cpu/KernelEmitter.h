@@ -48,7 +48,6 @@ private:
   mlir::Value reduceAcrossLanes(const stage::Reduction &reduction, stage::Expr index);
 
   Launch launch;
-  
 };
 
 stage::Expr ceilDiv(stage::Expr dividend, int64_t divisor);

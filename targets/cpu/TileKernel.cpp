@@ -48,17 +48,19 @@ public:
 
     Exprs tasks = plan.batch;
     tasks.insert(tasks.end(), {block, panel, tileInBlock});
-    kernel.forEachTask(tasks, [&] {
-      Expr number = add(mul(block, blockSize), tileInBlock);
-      kernel.when(lessThan(number, rowTiles), [&] {
-        Substitution values = kernels::unravel(number, rowIndices);
-        for (Expr index : rowIndices)
-          kernel.bind(index, kernel.emit(values[index]));
-        emitTile();
-      });
-    },
-    // What a step of a recurrence read last is what the cache still holds for the next.
-    plan.row == nullptr && plan.packed != nullptr ? isOddStep : boolConst(false));
+    kernel.forEachTask(
+        tasks,
+        [&] {
+          Expr number = add(mul(block, blockSize), tileInBlock);
+          kernel.when(lessThan(number, rowTiles), [&] {
+            Substitution values = kernels::unravel(number, rowIndices);
+            for (Expr index : rowIndices)
+              kernel.bind(index, kernel.emit(values[index]));
+            emitTile();
+          });
+        },
+        // What a step of a recurrence read last is what the cache still holds for the next.
+        plan.row == nullptr && plan.packed != nullptr ? isOddStep : boolConst(false));
     return estimateCycles();
   }
 
@@ -70,7 +72,10 @@ private:
     auto products = static_cast<int64_t>(kernels::summandsOf(plan.reduction.term).size());
     Expr multiplying = ceilDiv(mul(map->size(), add(mul(depth, intConst(products)), intConst(8))), 2 * lanes);
     constexpr int64_t bytesPerCycle = 32;
-    return plan.packed == nullptr ? multiplying : add(multiplying, ceilDiv(mul(plan.packed->size(), intConst(byteSize(plan.packed->type))), bytesPerCycle));
+    return plan.packed == nullptr
+               ? multiplying
+               : add(multiplying,
+                     ceilDiv(mul(plan.packed->size(), intConst(byteSize(plan.packed->type))), bytesPerCycle));
   }
 
   void emitTile() {
@@ -218,7 +223,8 @@ private:
 } // namespace
 
 Launch emitTiles(Module &module, Tensor *map, const TilePlan &plan, Expr isOddStep) {
-  return KernelEmitter::build(module, [&](KernelEmitter &kernel) { return TileEmitter(kernel, map, plan).emit(isOddStep); });
+  return KernelEmitter::build(module,
+                              [&](KernelEmitter &kernel) { return TileEmitter(kernel, map, plan).emit(isOddStep); });
 }
 
 } // namespace onnxrule::cpu

@@ -265,7 +265,10 @@ private:
       return;
     Expr stride = strideOf(otherFactor(), plan.row);
     // Windows overlap, so a row brings in no more than the distance to the next.
-    int64_t rowBytes = std::clamp<int64_t>(stride != nullptr ? 2 * estimate(stride) / (plan.usesByteDots ? bytesPerDot : 1) : depth, 1, depth) * bytes;
+    int64_t rowBytes =
+        std::clamp<int64_t>(stride != nullptr ? 2 * estimate(stride) / (plan.usesByteDots ? bytesPerDot : 1) : depth, 1,
+                            depth) *
+        bytes;
     int64_t room = std::max(cpu.l2Bytes * 3 / 4 - panelBytes, cpu.l2Bytes / 2);
     plan.rowTilesPerPanel = std::max<int64_t>(room / (rowBytes * plan.rows), 8);
   }

@@ -140,7 +140,9 @@ private:
         bool isInPlace = initial != nullptr && lifeOf.contains(initial) && lives[lifeOf[initial]].isKernelResult &&
                          lastUse[initial] == step && std::ranges::count(operands[step], initial) == 1;
         if (!isInPlace)
-          lives.push_back({results[position], 0, update != nullptr || chainOf(statement) != nullptr || std::holds_alternative<Compute>(statement)});
+          lives.push_back(
+              {results[position], 0,
+               update != nullptr || chainOf(statement) != nullptr || std::holds_alternative<Compute>(statement)});
         size_t life = isInPlace ? lifeOf[initial] : lives.size() - 1;
         lifeOf[results[position]] = life;
         lives[life].lastUse = std::max(step, lastUse[results[position]]);
