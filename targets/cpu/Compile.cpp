@@ -63,6 +63,8 @@ Compiled compile(Program &program, const Options &options) {
   if (options.optimize) {
     kernels::fuse(program);
     kernels::chainBatches(program);
+    // A panel of four vectors, and the next one that is being fetched, should leave room in the cache for the rows.
+    kernels::splitLongSums(program, options.cpu.l2Bytes * 5 / 16 / (4 * options.cpu.lanes()));
     kernels::chooseLayouts(program, options.cpu.lanes());
     plans = planAllTiles(program, options.cpu);
   } else {

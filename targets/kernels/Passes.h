@@ -24,6 +24,9 @@ void fuse(stage::Program &program);
 /// loop holds only Lets and maps, and its one carried tensor is its yields, one after another.
 void chainBatches(stage::Program &program);
 
+/// Splits a contraction in which one column of weights takes more than `maxBytes`.
+void splitLongSums(stage::Program &program, int64_t maxBytes);
+
 /// Orders each map's axes in memory, so that contractions write whole vectors of `lanes` elements and other maps follow
 /// what they read. Gives a margin of zeros to tensors that windows read past the edge of.
 void chooseLayouts(stage::Program &program, int lanes);
