@@ -5,7 +5,5 @@ project(onnxrule VERSION 0.1.0 LANGUAGES C CXX)
 include(cmake/Settings.cmake)
 
 foreach(folder IN ITEMS dsl gen/stage gen runtime targets test)
-  if(EXISTS "${PROJECT_SOURCE_DIR}/${folder}/CMakeLists.txt")
-    add_subdirectory(${folder})
-  endif()
+  add_subdirectory(${folder})
 endforeach()

@@ -33,13 +33,13 @@ extern "C" {
 /// Generated. `inputs` holds a handle for each input.
 void onnxrule_entry(CallHeader *call, const int64_t *inputs);
 
-/// Runs all tasks, each thread taking neighbouring ones. `cycles` estimates the whole, so that small kernels stay on one
-/// thread. `id` numbers the launch for profiles.
+/// Runs all tasks, each thread taking neighbouring ones. `cycles` estimates the whole, so that small kernels stay on
+/// one thread. `id`, `operations` and `bytes` only serve profiles.
 void onnxrule_launch(CallHeader *call, Kernel kernel, const int64_t *arguments, int64_t tasks, int64_t cycles,
-                     int64_t id);
+                     int64_t id, int64_t operations, int64_t bytes);
 
-/// Fails the run, from any thread; the first failure wins. In `text`, byte 1 stands for the next argument as an integer,
-/// byte 2 as a double's bits and byte 3 as a string's id.
+/// Fails the run, from any thread; the first failure wins. In `text`, byte 1 stands for the next argument as an
+/// integer, byte 2 as a double's bits and byte 3 as a string's id.
 void onnxrule_fail(CallHeader *call, const char *text, const int64_t *arguments);
 
 /// At least `bytes` of memory aligned to 64, in place of what `slot` held. Slots only grow, and outlast the run. Fails

@@ -1,5 +1,3 @@
 foreach(folder IN ITEMS graph import kernels emit cpu gpu spirv driver opt)
-  if(EXISTS "${CMAKE_CURRENT_SOURCE_DIR}/${folder}/CMakeLists.txt")
-    add_subdirectory(${folder})
-  endif()
+  add_subdirectory(${folder})
 endforeach()

@@ -92,14 +92,17 @@ void execute(Call &call, const onnxrule_value *inputs) {
 } // namespace
 
 void onnxrule::runtime::onnxrule_launch(CallHeader *header, Kernel kernel, const int64_t *arguments, int64_t tasks,
-                                        int64_t cycles, int64_t id) {
+                                        int64_t cycles, int64_t id, int64_t operations, int64_t bytes) {
   Call &call = Call::of(header);
   if (tasks <= 0)
     return;
   int64_t start = call.options.profile ? nowInNanoseconds() : 0;
   runJob(*call.pool, {kernel, header, arguments, tasks}, call.threads, cycles);
-  if (call.options.profile)
-    call.options.profile(call.options.context, id, start, nowInNanoseconds());
+  if (!call.options.profile)
+    return;
+  onnxrule_launch_record record = {static_cast<size_t>(id),     start, nowInNanoseconds(), operations, bytes, tasks,
+                                   usefulThreads(tasks, cycles)};
+  call.options.profile(call.options.context, &record);
 }
 
 extern "C" {

@@ -253,9 +253,13 @@ void withdrawCode(onnxrule_pool &pool) {
   team.isBusy.store(false, std::memory_order_release);
 }
 
+int64_t usefulThreads(int64_t tasks, int64_t cycles) {
+  return std::clamp<int64_t>(cycles / minCyclesPerShare, 1, tasks);
+}
+
 void runJob(onnxrule_pool &pool, const Job &job, int64_t threads, int64_t cycles) {
   Team &team = *pool.team;
-  int64_t shares = std::min({threads, job.tasks, cycles / minCyclesPerShare});
+  int64_t shares = std::min(threads, usefulThreads(job.tasks, cycles));
   if (shares < 2 || !tryAcquire(team)) {
     job.kernel(job.call, job.arguments, 0, job.tasks);
     return;

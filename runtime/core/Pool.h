@@ -23,6 +23,9 @@ struct Job {
   int64_t tasks;
 };
 
+/// The most threads that a job is shared among.
+int64_t usefulThreads(int64_t tasks, int64_t cycles);
+
 /// Does all of the job's tasks on at most `threads` threads, and on this one alone if the pool is busy.
 void runJob(onnxrule_pool &pool, const Job &job, int64_t threads, int64_t cycles);
 

@@ -126,6 +126,17 @@ typedef struct onnxrule_options {
   onnxrule_pool *pool;
 } onnxrule_options;
 
+/* One call of a kernel. */
+typedef struct onnxrule_launch_record {
+  size_t launch;            /* Its index in `launch_names`. */
+  int64_t start_ns, end_ns; /* On CLOCK_MONOTONIC. */
+  /* The arithmetic that it did, a multiply-add counting as two, and the size of what it read and wrote. Both are 0 for
+     a kernel that only pads a tensor, or that updates one in place. */
+  int64_t operations, bytes;
+  /* The pieces that threads can share, and the most threads that the runtime would give them to. */
+  int64_t tasks, useful_threads;
+} onnxrule_launch_record;
+
 /* All zero, or NULL in its place, gives the defaults. The functions are called on the thread that called `run`. */
 typedef struct onnxrule_run_options {
   void *context; /* Passed to the functions. */
@@ -133,8 +144,8 @@ typedef struct onnxrule_run_options {
      They must be aligned to the element's size and overlap no input. Returning NULL leaves it to the runtime. It is
      called only for outputs that are plain tensors, and not for strings. */
   void *(*allocate)(void *context, size_t output, onnxrule_type type, size_t rank, const int64_t *dims, size_t bytes);
-  /* Called after each kernel, with its index in `launch_names` and its times on CLOCK_MONOTONIC. */
-  void (*profile)(void *context, size_t launch, int64_t start_ns, int64_t end_ns);
+  /* Called after each kernel. */
+  void (*profile)(void *context, const onnxrule_launch_record *record);
 } onnxrule_run_options;
 
 /* A library's functions. It also exports each under the model's prefix, such as `model_run`. */

@@ -1,8 +1,8 @@
 // onnx-run: runs a compiled model on inputs from files.
 #include "runtime/run/LoadedModel.h"
 #include "runtime/run/Npy.h"
+#include "runtime/run/Profile.h"
 #include "runtime/run/TestData.h"
-#include "runtime/run/Timing.h"
 
 #include <algorithm>
 #include <charconv>
@@ -10,6 +10,7 @@
 #include <iostream>
 #include <map>
 #include <set>
+#include <utility>
 #include <vector>
 
 namespace onnxrule::runtime {
@@ -27,17 +28,19 @@ Runs a model that onnx-compile made, and prints the start of each output.
   --output-dir DIR    write each output to DIR/NAME.npy
   --threads N         the most threads to use (one for each CPU)
   --bench             print the time of a run
-  --profile[=order]   print the time of each kernel, the slowest first or in the order of the model
+  --profile[=order]   print each kernel's time, GFLOP/s and GB/s, the slowest first or in the order of the model
+  --profile=scaling   time each kernel on one thread, and print how evenly its tasks would divide over 16 and 64
+  --trace FILE        write the kernels of a run as JSON, for Perfetto
   --seconds X         how long --bench and --profile repeat the run (1)
 )";
 
 struct Options {
-  fs::path model, testData, outputFolder;
+  fs::path model, testData, outputFolder, trace;
   std::map<std::string, fs::path> inputs;
   Tolerance tolerance;
   int threads = 0;
   bool bench = false;
-  std::optional<ProfileOrder> profile;
+  std::optional<ProfileView> profile;
   double seconds = 1;
 };
 
@@ -71,9 +74,13 @@ void applyOption(Options &options, const std::string &name, const std::string &t
   } else if (name == "bench") {
     options.bench = true;
   } else if (name == "profile") {
-    if (!text.empty() && text != "order")
-      throw std::runtime_error("--profile takes no value, or 'order', not '" + text + "'");
-    options.profile = text.empty() ? ProfileOrder::SlowestFirst : ProfileOrder::AsLaunched;
+    const std::map<std::string, ProfileView> views = {
+        {"", ProfileView::SlowestFirst}, {"order", ProfileView::AsLaunched}, {"scaling", ProfileView::Scaling}};
+    if (!views.contains(text))
+      throw std::runtime_error("--profile takes no value, 'order' or 'scaling', not '" + text + "'");
+    options.profile = views.at(text);
+  } else if (name == "trace") {
+    options.trace = text;
   } else {
     std::cout << usage;
     std::exit(0);
@@ -91,6 +98,7 @@ Options parseOptions(int argc, char **argv) {
                           {"seconds", required_argument},
                           {"bench", no_argument},
                           {"profile", optional_argument},
+                          {"trace", required_argument},
                           {}};
   Options options;
   int found = 0, index = 0;
@@ -100,6 +108,8 @@ Options parseOptions(int argc, char **argv) {
     std::cerr << usage;
     std::exit(2);
   }
+  if (options.profile == ProfileView::Scaling && std::exchange(options.threads, 1) > 1)
+    throw std::runtime_error("--profile=scaling runs on one thread, so --threads cannot apply");
   options.model = argv[optind];
   return options;
 }
@@ -174,8 +184,8 @@ void writeValue(const fs::path &folder, std::string name, const onnxrule_value &
 }
 
 /// Whether every output that has an expected value matches it.
-bool runDataSet(const LoadedModel &model, const Options &options, const fs::path &dataSet,
-                const fs::path &outputFolder) {
+bool runDataSet(const LoadedModel &model, const Options &options, const fs::path &dataSet, const fs::path &outputFolder,
+                Trace &trace) {
   const onnxrule_info &info = model.info();
   ValueStore store;
   std::vector<onnxrule_value> inputs = readInputs(info, options.inputs, dataSet, store);
@@ -201,6 +211,10 @@ bool runDataSet(const LoadedModel &model, const Options &options, const fs::path
     printBenchmark(run, options.seconds);
   if (options.profile)
     printProfile(run, options.seconds, info, *options.profile);
+  if (!options.trace.empty()) {
+    trace.record(run, info);
+    trace.write(options.trace);
+  }
   return matches;
 }
 
@@ -214,13 +228,14 @@ bool runAll(const Options &options) {
       if (path.filename().string().starts_with("test_data_set_"))
         dataSets.insert(path);
   }
+  Trace trace;
   if (dataSets.empty())
-    return runDataSet(model, options, options.testData, options.outputFolder);
+    return runDataSet(model, options, options.testData, options.outputFolder, trace);
 
   bool matches = true;
   for (const fs::path &dataSet : dataSets) {
     std::cout << dataSet.filename().string() << "\n";
-    matches &= runDataSet(model, options, dataSet, options.outputFolder / dataSet.filename());
+    matches &= runDataSet(model, options, dataSet, options.outputFolder / dataSet.filename(), trace);
   }
   return matches;
 }

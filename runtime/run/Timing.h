@@ -1,19 +1,22 @@
-// Times a model, as a whole or kernel by kernel, and prints the result.
+// Times a model as a whole.
 #pragma once
 
 #include "runtime/include/onnxrule.h"
 
 #include <functional>
+#include <vector>
 
 namespace onnxrule::runtime {
 
 /// Runs the model once, and frees its outputs.
 using RunOnce = std::function<void(const onnxrule_run_options *)>;
 
-enum class ProfileOrder { SlowestFirst, AsLaunched };
+/// On the clock of the runtime's profiles.
+double nowInMicroseconds();
+/// Calls `step` for about `seconds`, and gives the microseconds that each call took.
+std::vector<double> repeat(double seconds, size_t maxRuns, const std::function<void()> &step);
+double median(std::vector<double> values);
 
-/// Both repeat the run for about `seconds`.
 void printBenchmark(const RunOnce &run, double seconds);
-void printProfile(const RunOnce &run, double seconds, const onnxrule_info &info, ProfileOrder order);
 
 } // namespace onnxrule::runtime

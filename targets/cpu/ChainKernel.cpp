@@ -55,6 +55,10 @@ ChainLaunch emitChain(Module &module, const Loop &loop, Expr workers,
       cycles = add(cycles, launch.cycles);
     return mul(cycles, items);
   });
+  for (const Launch &launch : launches) {
+    chain.cost.operations = add(chain.cost.operations, mul(launch.cost.operations, extentOf(loop.index)));
+    chain.cost.bytes = add(chain.cost.bytes, mul(launch.cost.bytes, extentOf(loop.index)));
+  }
   return {chain, scratch};
 }
 

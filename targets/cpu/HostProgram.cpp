@@ -2,6 +2,7 @@
 #include "targets/cpu/HostProgram.h"
 
 #include "runtime/Abi.h"
+#include "targets/cpu/ByteDots.h"
 #include "targets/cpu/ChainKernel.h"
 #include "targets/cpu/MapKernel.h"
 #include "targets/cpu/TileKernel.h"
@@ -137,12 +138,13 @@ private:
   }
 
   void launch(const Launch &kernel, const std::string &name) {
-    Values sizes = evaluateAll(Exprs{kernel.tasks, kernel.cycles});
+    Values sizes = evaluateAll(Exprs{kernel.tasks, kernel.cycles, kernel.cost.operations, kernel.cost.bytes});
     Value arguments = passArguments(kernel.arguments);
     Value number = word(static_cast<int64_t>(compiled.launchNames.size()));
     compiled.launchNames.push_back(name);
     callRuntime("onnxrule_launch", nullptr,
-                {LLVM::AddressOfOp::create(builder, kernel.function), arguments, sizes[0], sizes[1], number});
+                {LLVM::AddressOfOp::create(builder, kernel.function), arguments, sizes[0], sizes[1], number, sizes[2],
+                 sizes[3]});
     mayHaveFailed = kernel.mayFail;
     stopIfFailed();
   }
@@ -166,6 +168,7 @@ private:
     Launch &own = launches.emplace_back(plan != plans.end() ? emitTiles(module, map, plan->second, isOddStep)
                                                             : emitMap(module, map));
     own.tasks = select(isEmpty, intConst(0), own.tasks);
+    own.cost = kernels::costOf(map, plan != plans.end() && plan->second.usesByteDots ? bytesPerDot : 1);
     return launches;
   }
 

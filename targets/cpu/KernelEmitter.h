@@ -2,6 +2,7 @@
 #pragma once
 
 #include "targets/cpu/FunctionEmitter.h"
+#include "targets/kernels/Cost.h"
 
 namespace onnxrule::cpu {
 
@@ -12,6 +13,7 @@ struct Launch {
   stage::Expr tasks;
   /// Roughly, on one thread. It is 0 for a kernel that must stay on the caller's.
   stage::Expr cycles;
+  kernels::Cost cost;
   bool mayFail = false;
   bool callsHost = false;
 };

@@ -22,6 +22,10 @@ ZOO_MODELS = (
     *CORE_MODELS,
     *("lstm", "efficientnet_b0", "convnext_tiny", "vit_small", "gpt2_decode", "minilm_int8", "resnet50_int8"),
 )
+HELD_OUT_MODELS = (
+    *("densenet121", "inception_v3", "mobilenetv3", "swin_tiny", "unet"),
+    *("whisper_encoder", "wav2vec2", "t5_encoder", "llama_prefill", "gru_tagger"),
+)
 # The limit on the relative L2 error against ONNX Runtime.
 TOLERANCE = 5e-4
 # Rounding to 8 bits amplifies differences: ONNX Runtime differs from itself by 0.07 with its optimizer off.
@@ -78,13 +82,14 @@ def exporter_python():
 
 
 def zoo_model(name):
-    """The path of a zoo model, which is exported on first use, and its feeds."""
+    """The path of a zoo or held-out model, which is exported on first use, and its feeds."""
     folder = CACHE / "zoo" / name
     if not folder.exists():
         print(f"exporting {name}", file=sys.stderr, flush=True)
         folder.parent.mkdir(parents=True, exist_ok=True)
         with tempfile.TemporaryDirectory(dir=CACHE) as scratch:
-            command = [exporter_python(), "-I", "-W", "ignore", ROOT / "test/zoo.py", scratch, name]
+            script = "test/held_out.py" if name in HELD_OUT_MODELS else "test/zoo.py"
+            command = [exporter_python(), "-I", "-W", "ignore", ROOT / script, scratch, name]
             subprocess.run(command, check=True, stdout=subprocess.DEVNULL)
             Path(scratch, name).rename(folder)
     path = folder / "model.onnx"

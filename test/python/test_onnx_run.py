@@ -1,4 +1,5 @@
 import io
+import json
 import re
 import subprocess
 
@@ -88,8 +89,25 @@ def test_sequences_and_optionals(run, tmp_path):
 def test_bench_and_profile(run):
     report = run(ARITHMETIC, "--bench", "--profile=order", "--seconds=0", a=A, b=B)
     assert re.search(r"median [\d.]+ ms, fastest [\d.]+ ms, 3 runs", report)
-    assert re.search(r"% +1 .*adder", report)
-    assert re.search(r"% +1 .*multiplier", report)
+    assert re.search(r"% +[\d.]+ +[\d.]+ +1 .*adder", report)
+    assert re.search(r"% +[\d.]+ +[\d.]+ +1 .*multiplier", report)
+
+
+PRODUCT = r"""product (float[n, 48] a, float[48, 64] b) => (float[n, 64] y) { ["a \"b\" \\c"] y = MatMul(a, b) }"""
+
+
+def test_trace_counts_operations_and_bytes(run, tmp_path):
+    a, b = np.ones((24, 48), np.float32), np.ones((48, 64), np.float32)
+    run(PRODUCT, "--trace=trace.json", a=a, b=b)
+    whole, *_, product = json.loads((tmp_path / "trace.json").read_text())["traceEvents"]
+    assert whole["ts"] <= product["ts"] <= whole["ts"] + whole["dur"]
+    assert 'a "b" \\c' in product["name"]
+    assert product["args"]["operations"] == 2 * 24 * 48 * 64
+    assert product["args"]["bytes"] == a.nbytes + b.nbytes + 4 * 24 * 64
+
+
+def test_a_small_model_does_not_scale(run):
+    assert "64 threads: at best 1.0 times" in run(ARITHMETIC, "--profile=scaling", "--seconds=0", a=A, b=B)
 
 
 @pytest.mark.parametrize(

@@ -170,8 +170,8 @@ static void *allocate(void *context, size_t output, onnxrule_type type, size_t r
   return bytes <= sizeof own_output ? own_output : NULL;
 }
 
-static void profile(void *context, size_t launch, int64_t start, int64_t end) {
-  EXPECT(launch < affine_info()->launch_count && start <= end);
+static void profile(void *context, const onnxrule_launch_record *record) {
+  EXPECT(record->launch < affine_info()->launch_count && record->start_ns <= record->end_ns);
   ++*(int *)context;
 }
 

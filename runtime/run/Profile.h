@@ -1,0 +1,28 @@
+// Times a model kernel by kernel.
+#pragma once
+
+#include "runtime/run/Timing.h"
+
+#include <filesystem>
+#include <string>
+
+namespace onnxrule::runtime {
+
+enum class ProfileView { SlowestFirst, AsLaunched, Scaling };
+
+/// Repeats the run for about `seconds`. Scaling needs a model that runs on one thread.
+void printProfile(const RunOnce &run, double seconds, const onnxrule_info &info, ProfileView view);
+
+/// Runs and their kernels, in Chrome's trace format, which Perfetto reads.
+class Trace {
+public:
+  void record(const RunOnce &run, const onnxrule_info &info);
+  void write(const std::filesystem::path &path) const;
+
+private:
+  void addEvent(std::string_view name, int64_t start, int64_t end, const std::string &arguments);
+
+  std::string events;
+};
+
+} // namespace onnxrule::runtime
