@@ -270,6 +270,9 @@ Expr cast(Expr value, DType type) {
                        source->range.high <= limits.high;
     if ((keptFloat && source->type == type) || keptInteger)
       return cast(source, type);
+    // Masking keeps the value in its 32-bit lane, where narrowing and widening would each take a shuffle.
+    if (source->type == DType::I32 && value->type == DType::U8 && type == DType::F32)
+      return cast(binary(Op::And, source, intConst(0xff, DType::I32)), type);
   }
   return intern(Op::Cast, type, {value});
 }

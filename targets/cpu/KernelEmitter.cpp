@@ -19,6 +19,8 @@ namespace {
 
 /// Independent partial results hide the latency of each step.
 constexpr int64_t partialResults = 4;
+constexpr int64_t maxUnrolledTerms = 9;
+constexpr int64_t maxUnrolledWork = 32;
 
 Expr identityOf(Op op, DType type) {
   if (op == Op::Add || op == Op::Or)
@@ -41,6 +43,21 @@ bool canRunInLanes(const Loop &loop) {
            const auto *read = std::get_if<Read>(&statement);
            return read != nullptr && isPlain(*read);
          });
+}
+
+/// A reduction of a few cheap terms written out, so that their addresses and guards share their work. Otherwise null.
+Expr unrolled(Expr loop) {
+  std::optional<Reduction> reduction = asReduction(loop);
+  if (!reduction || reduction->term->hasLoop || workOf(reduction->term) > maxUnrolledWork)
+    return nullptr;
+  int64_t count = asInt(product(extentsOf(reduction->indices))).value_or(maxDim);
+  if (count > maxUnrolledTerms)
+    return nullptr;
+  Expr total = reduction->initial;
+  for (int64_t step = 0; step < count; ++step)
+    total = binary(reduction->op, total,
+                   substitute(reduction->term, kernels::unravel(intConst(step), reduction->indices)));
+  return total;
 }
 
 } // namespace
@@ -177,6 +194,8 @@ Values KernelEmitter::emitLoop(Expr node) {
     if (Expr index = adjacentIndexOf(*reduction, getCpu()))
       return {reduceAcrossLanes(*reduction, index)};
   }
+  if (Expr terms = unrolled(node))
+    return {emit(terms, lanesIn(node))};
   return Emitter::emitLoop(node);
 }
 

@@ -64,6 +64,27 @@ void inlineFreeMaps(Program &program) {
   });
 }
 
+/// Whether the map does little more than make floats of bytes.
+bool widensBytes(const Tensor *map) {
+  Exprs loads = loadsIn(map->body);
+  return !map->isKnown && isFloat(map->type) && !map->body->hasLoop && !map->body->hasCheck && loads.size() == 1 &&
+         (loads[0]->type == DType::U8 || loads[0]->type == DType::I8) && workOf(map->body) <= 2 * maxRepeatedWork;
+}
+
+/// Each reader widens the bytes itself, which costs less than storing floats. A contraction would do it too often.
+void inlineWidenings(Program &program) {
+  std::unordered_set<const Tensor *> widenings;
+  forEachMap(program.body, [&](Tensor *map, Tensors &) {
+    auto widens = [&](Expr node) {
+      return node->op == Op::Load && widenings.contains(node->tensor) && isTrue(guardOf(node));
+    };
+    if (widensBytes(map))
+      widenings.insert(map);
+    else if (std::ranges::any_of(loadsIn(map->body), widens) && !asContraction(map->body, map->indices))
+      map->body = transform(map->body, [&](Expr node) { return widens(node) ? expand(node) : node; });
+  });
+}
+
 enum class Role : uint8_t {
   Plain,
   Anchor,   ///< A contraction or a stencil, which decides its kernel's schedule.
@@ -264,6 +285,7 @@ void fuse(Program &program) {
   mergeTwins(program);
   hoistSharedLoops(program);
   inlineFreeMaps(program);
+  inlineWidenings(program);
   removeDeadCode(program);
   Fuser{program};
   removeDeadCode(program);

@@ -173,13 +173,14 @@ def test_dequantized_operators(left, right):
 
 
 def test_only_bytes_are_stored_between_quantized_operators(tmp_path):
-    built = build([residual_block(np.uint8, np.int8)], 22, 5)
-    built.declare_outputs([np.zeros((1, 20, 7, 7), np.float32)])
+    shared = residual_block(np.uint8, np.int8)
+    gate = requantized(op.GlobalMaxPool(shared), np.uint8(0))
+    built = build([op.QuantizeLinear(op.Mul(shared, gate), const(np.float32(4)))], 22, 5)
+    built.declare_outputs([np.zeros((1, 20, 7, 7), np.uint8)])
     onnx.save(built.model, tmp_path / "model.onnx")
     kernels = execute("onnx-compile", "model.onnx", "--emit", "scheduled", cwd=tmp_path).stdout.splitlines()
-    assert sum(kernel.startswith("tiled") for kernel in kernels) == 3
-    assert all(" u8[" in kernel for kernel in kernels if "[1, 20, 7, 7]" not in kernel)
-    assert sum(" u8[1, 20, 7, 7]" in kernel for kernel in kernels) == 1
+    assert sum("packed" in kernel for kernel in kernels) == 3
+    assert all(" u8[" in kernel for kernel in kernels if "[1, 20, 1, 1]" not in kernel)
 
 
 def test_quantize_rounds_halves_to_even_before_adding_the_zero_point():
@@ -191,4 +192,5 @@ def test_quantize_rounds_halves_to_even_before_adding_the_zero_point():
 
 def test_dynamic_quantization_finds_the_range():
     samples = [normal(3, 5, 131), uniform(1, 2, 70), uniform(-9, -1, 4, 3), np.zeros((2, 20), np.float32), normal()]
+    samples.append(normal(2, 19, 3, 5))
     check(*[op.DynamicQuantizeLinear(np.asarray(x), outputs=3) for x in samples])
