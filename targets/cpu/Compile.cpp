@@ -81,7 +81,7 @@ Compiled compile(Program &program, const Options &options) {
   foldConstants(program);
   kernels::removeDeadCode(program);
   Module module(options.cpu);
-  emitProgram(module, program, plans, compiled);
+  HostEmitter(module, program, plans, compiled).emitProgram();
   compiled.code = generateCode(module, options.stop);
   return compiled;
 }

@@ -157,7 +157,7 @@ void widenMargins(Tensor *tensor, int axis, int64_t before, int64_t after) {
 
 class LayoutChooser {
 public:
-  LayoutChooser(Program &program, int lanes) : lanes(lanes) {
+  LayoutChooser(Program &program, int lanes, bool preparesReads) : lanes(lanes), preparesReads(preparesReads) {
     for (Tensor *output : tensorsAmong(program.body.yields))
       pinned.insert(output);
     forEachStatement(program.body, [&](Statement &statement) {
@@ -191,7 +191,7 @@ private:
     }
     if (!pinned.contains(map))
       map->layout.order = order;
-    if (nonUnit(map->indices).empty())
+    if (!preparesReads || nonUnit(map->indices).empty())
       return;
     Expr column = map->indices[withoutUnitAxes(map, order).back()];
     if (!sum) {
@@ -320,11 +320,13 @@ private:
   }
 
   int lanes;
+  bool preparesReads;
   std::unordered_set<const Tensor *> pinned;
 };
 
 } // namespace
 
-void chooseLayouts(Program &program, int lanes) { LayoutChooser(program, lanes); }
+void chooseLayouts(Program &program, int lanes) { LayoutChooser(program, lanes, true); }
+void chooseOrders(Program &program, int lanes) { LayoutChooser(program, lanes, false); }
 
 } // namespace onnxrule::kernels

@@ -65,10 +65,13 @@ Tensors deepOperandsOf(Statement &statement) {
 
 class Planner {
 public:
+  explicit Planner(const MemoryScope &scope) : scope(scope) {}
+
   MemoryPlan run(Program &program) {
     std::vector<std::optional<Place>> outputs;
     for (size_t number = 0; number < program.body.yields.size(); ++number)
-      outputs.emplace_back(Place{Place::Kind::Output, static_cast<int64_t>(number)});
+      outputs.push_back(scope.holdsOutputs ? std::optional(Place{Place::Kind::Output, static_cast<int64_t>(number)})
+                                           : std::nullopt);
     planBlock(program.body, outputs);
     plan.arenaBytes = arena.getSize();
     return std::move(plan);
@@ -119,7 +122,7 @@ private:
     }
   }
 
-  static void findLives(Block &block, std::vector<Life> &lives, std::unordered_map<const Tensor *, size_t> &lifeOf) {
+  void findLives(Block &block, std::vector<Life> &lives, std::unordered_map<const Tensor *, size_t> &lifeOf) const {
     std::vector<Tensors> operands;
     std::unordered_map<const Tensor *, size_t> lastUse;
     for (Statement &statement : block.statements) {
@@ -136,6 +139,8 @@ private:
       const auto *update = std::get_if<Update>(&statement);
       Tensors results = tensorsAmong(resultsOf(statement));
       for (size_t position = 0; position < results.size(); ++position) {
+        if (!scope.holds(results[position]))
+          continue;
         Tensor *initial = update != nullptr && !update->initial.empty() ? update->initial[position] : nullptr;
         bool isInPlace = initial != nullptr && lifeOf.contains(initial) && lives[lifeOf[initial]].isKernelResult &&
                          lastUse[initial] == step && std::ranges::count(operands[step], initial) == 1;
@@ -156,7 +161,7 @@ private:
     std::vector<std::optional<Place>> destinations;
     for (const Operand &result : resultsOf(statement)) {
       auto *const *tensor = std::get_if<Tensor *>(&result);
-      if (tensor == nullptr) {
+      if (tensor == nullptr || !scope.holds(*tensor)) {
         destinations.emplace_back();
       } else if (std::holds_alternative<Loop>(statement)) {
         released.push_back(plan.nextPlaces[*tensor] = allocate(*tensor, false));
@@ -194,6 +199,7 @@ private:
 
   static constexpr size_t maxIdleSlots = 4;
 
+  const MemoryScope &scope;
   MemoryPlan plan;
   Arena arena;
   std::vector<int64_t> freeSlots;
@@ -211,6 +217,6 @@ Expr bytesOf(const Tensor *tensor) {
   return select(lessThan(roughly, floatConst(static_cast<double>(maxDim))), product(factors), intConst(-1));
 }
 
-MemoryPlan planMemory(Program &program) { return Planner().run(program); }
+MemoryPlan planMemory(Program &program, const MemoryScope &scope) { return Planner(scope).run(program); }
 
 } // namespace onnxrule::kernels

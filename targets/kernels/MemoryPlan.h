@@ -25,8 +25,15 @@ struct MemoryPlan {
   int64_t slotCount = 0;
 };
 
+/// One of the memories that a model uses.
+struct MemoryScope {
+  /// Whether it has a copy of the tensor.
+  std::function<bool(const stage::Tensor *)> holds = [](const stage::Tensor *) { return true; };
+  bool holdsOutputs = true;
+};
+
 /// Reuses memory by liveness: tensors of known size in the arena, and the others in slots.
-MemoryPlan planMemory(stage::Program &program);
+MemoryPlan planMemory(stage::Program &program, const MemoryScope &scope = {});
 
 /// The bytes that a tensor takes, or -1 if that overflows.
 stage::Expr bytesOf(const stage::Tensor *tensor);

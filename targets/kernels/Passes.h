@@ -30,6 +30,8 @@ void splitLongSums(stage::Program &program, int64_t maxBytes);
 /// Orders each map's axes in memory, so that contractions write whole vectors of `lanes` elements and other maps follow
 /// what they read. Gives a margin of zeros to tensors that windows read past the edge of.
 void chooseLayouts(stage::Program &program, int lanes);
+/// Only the orders, with no margins and no copies of what a contraction reads.
+void chooseOrders(stage::Program &program, int lanes);
 
 /// Rewrites each Sort as an Update that runs a heap on each row.
 void expandSorts(stage::Program &program);
