@@ -44,8 +44,7 @@ std::string sectionOf(const dsl::Version &version, const std::string &examples) 
   std::string text = "\n### Opset " + opsetsOf(version, version) + "\n\n";
   if (std::string documentation = version.node->span.documentation(); !documentation.empty())
     text += documentation + "\n\n";
-  text += "Defined at " + code(version.node->span.file->path + ":" + std::to_string(version.node->span.line())) +
-          ".\n\n| | Name | Type | Notes |\n|---|---|---|---|\n";
+  text += "Defined in " + code(version.node->span.file->path) + ".\n\n| | Name | Type | Notes |\n|---|---|---|---|\n";
   for (const dsl::Port &operand : version.operands)
     text += portRow("Operand", operand);
   for (const dsl::Attribute &attribute : version.attributes)
@@ -80,7 +79,9 @@ std::string emitMarkdown(const dsl::Database &database) {
     if (!op.newest().isInternal)
       sorted[{op.domain, op.name}] = &op;
 
-  std::string overview = "# Operators\n\n| Operator | Opsets | Summary |\n|---|---|---|\n", sections;
+  std::string overview = "# Operators\n\n`onnxgen docs` writes this page from the rules.\n\n"
+                         "| Operator | Opsets | Summary |\n|---|---|---|\n";
+  std::string sections;
   for (const auto &[key, op] : sorted) {
     overview += "| [" + op->qualifiedName() + "](#" + anchorOf(*op) + ") | " +
                 opsetsOf(*op->versions.front(), op->newest()) + " | " +

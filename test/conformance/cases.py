@@ -1,15 +1,20 @@
 """Finds, runs and judges the cases that ship with the onnx package."""
 
+import warnings
 from dataclasses import dataclass
 from pathlib import Path
 
 import onnx
+from onnx import numpy_helper
+from onnx.backend.test.case.test_case import TestCase
 from onnx.backend.test.loader import DATA_DIR, load_model_tests
 from onnx.backend.test.runner import Runner
 
 import onnxrule
+from conformance.errata import erratum
 from conformance.sampling import draw_of, sampling_difference
 from support.compare import difference
+from support.expressions import array_of
 from support.graphs import read_data_sets, read_value, required_inputs, with_constant_inputs, with_unknown_dims
 
 SUITES = ("node", "simple", "pytorch-converted", "pytorch-operator", "light")
@@ -18,10 +23,21 @@ SUITES = ("node", "simple", "pytorch-converted", "pytorch-operator", "light")
 @dataclass(frozen=True)
 class Case:
     suite: str
-    name: str
-    path: Path
-    rtol: float
-    atol: float
+    test: TestCase
+
+    @property
+    def name(self):
+        return self.test.name
+
+    @property
+    def path(self):
+        """None for the node cases of releases after 1.22, which are generated."""
+        if self.suite == "light":
+            return Path(DATA_DIR, self.suite, Path(self.test.url).name)
+        return self.test.model_dir and Path(self.test.model_dir, "model.onnx")
+
+    def model(self):
+        return onnx.load(self.path) if self.path else self.test.model
 
 
 @dataclass(frozen=True)
@@ -42,12 +58,23 @@ class Variant:
 
 
 def cases_of(suite):
-    for test in sorted(load_model_tests(kind="real" if suite == "light" else suite), key=lambda test: test.name):
-        path = Path(DATA_DIR, suite, Path(test.url).name) if suite == "light" else Path(test.model_dir, "model.onnx")
-        yield Case(suite, test.name, path, test.rtol, test.atol)
+    with warnings.catch_warnings(action="ignore"):  # generating cases overflows on purpose
+        tests = load_model_tests(kind="real" if suite == "light" else suite)
+    return [Case(suite, test) for test in sorted(tests, key=lambda test: test.name)]
+
+
+def value_of(generated):
+    if isinstance(generated, list):
+        return [value_of(item) for item in generated]
+    if isinstance(generated, onnx.TensorProto):
+        return numpy_helper.to_array(generated)
+    return None if generated is None else array_of(generated)
 
 
 def data_sets_of(case, model):
+    if not case.path:
+        names = [value.name for value in required_inputs(model)]
+        return [(dict(zip(names, value_of([*ins]))), value_of([*outs])) for ins, outs in case.test.data_sets]
     if case.suite != "light":
         return read_data_sets(model, case.path.parent)
     feed = {value.name: Runner.generate_dummy_data(value) for value in required_inputs(model)}
@@ -57,13 +84,16 @@ def data_sets_of(case, model):
 
 def judge(case, variant):
     """The verdict on a case, and its reason."""
-    model = onnx.load(case.path)
+    model = case.model()
     try:
         for feed, expected in data_sets_of(case, model):
             if draw := draw_of(model, feed):
                 found = sampling_difference(variant.run, model, feed, expected, draw)
             else:
-                found = difference(variant.run(model, feed), expected, case.rtol, case.atol)
+                actual = variant.run(model, feed)
+                found = difference(actual, expected, case.test.rtol, case.test.atol)
+                if found and (reason := erratum(case, actual, expected)):
+                    return "disputed", reason
             if found:
                 return "wrong", found
     except onnxrule.CompileError as error:

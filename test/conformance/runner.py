@@ -1,20 +1,17 @@
-"""Runs ONNX's own test data. It fails on any case that does not pass, unless that is refused for want of a rule."""
+"""Runs ONNX's own test data, and fails unless it all passes. docs/conformance.md lists the few exceptions."""
 
 import argparse
 import os
 import re
-from collections import Counter
+from collections import Counter, defaultdict
 from functools import partial
-
-import onnx
 
 from conformance.cases import SUITES, Variant, cases_of, judge
 from conformance.workers import run_all
 from support.graphs import nodes_of
 from support.paths import ROOT
-from support.rules import ruled_operators
 
-VERDICTS = ("passed", "refused", "wrong", "crashed", "hung")
+VERDICTS = ("passed", "disputed", "refused", "wrong", "crashed", "hung")
 
 
 def parse(arguments):
@@ -36,7 +33,7 @@ def parse(arguments):
 
 
 def operators_of(case):
-    model = onnx.load(case.path)
+    model = case.model()
     local = {(function.domain, function.name) for function in model.functions}
     return {(node.domain, node.op_type) for node in nodes_of(model)} - local
 
@@ -54,31 +51,25 @@ def select(options):
     return cases
 
 
-def missing_rule(case, reason):
-    """The operator for want of whose rule the case was refused, if that was why."""
-    missing = sorted(name for _, name in operators_of(case) - ruled_operators())
-    return next((name for name in missing if re.search(rf"\b{re.escape(name)}\b", reason)), None)
+def is_excused(case, verdict, reason):
+    """Gradient differentiates a graph, which is no part of running one."""
+    return verdict == "disputed" or (verdict == "refused" and "test_gradient_of" in case.name and "Gradient" in reason)
 
 
 def main(arguments):
-    """Prints a report, and counts the cases that "passed", "failed" and were "skipped" for want of a rule."""
+    """Prints a report, and counts the cases that "passed", "failed" and were excused, as "skipped"."""
     options = parse(arguments)
     variant = Variant(options.optimize, options.constant_inputs, options.unknown_dims, options.target, options.cpu)
     cases = select(options)
-    verdicts, wanted = Counter(), Counter()
+    verdicts, counts = defaultdict(Counter), Counter()
     for case, (verdict, reason) in run_all(partial(judge, variant=variant), cases, options.jobs, options.deadline):
-        verdicts[verdict] += 1
-        missing = missing_rule(case, reason) if verdict == "refused" else None
-        if missing:
-            wanted[missing] += 1
+        verdicts[case.suite][verdict] += 1
+        counts["passed" if verdict == "passed" else "skipped" if is_excused(case, verdict, reason) else "failed"] += 1
         if options.verbose:
-            print(f"{verdict:8}{case.name} ({case.path}) {reason}", flush=True)
-        elif verdict != "passed" and not missing:
+            print(f"{verdict:9}{case.name} ({case.path or 'generated'}) {reason}", flush=True)
+        elif verdict != "passed":
             first_line = reason.partition("\n")[0]
-            print(f"{verdict:8}{case.name}: {first_line}", flush=True)
-    if wanted:
-        print(f"{wanted.total()} refused for want of a rule:", ", ".join(f"{n} {c}" for n, c in sorted(wanted.items())))
-    print(f"{len(cases)} cases:", ", ".join(f"{verdicts[verdict]} {verdict}" for verdict in VERDICTS))
-    return Counter(
-        passed=verdicts["passed"], skipped=wanted.total(), failed=len(cases) - verdicts["passed"] - wanted.total()
-    )
+            print(f"{verdict:9}{case.name}: {first_line}", flush=True)
+    for suite, found in verdicts.items():
+        print(f"{suite}, {found.total()} cases:", ", ".join(f"{found[verdict]} {verdict}" for verdict in VERDICTS))
+    return counts

@@ -5,10 +5,10 @@ import signal
 import time
 
 import numpy as np
-import onnx
 import pytest
 
 from conformance.cases import cases_of, data_sets_of
+from conformance.errata import erratum
 from conformance.sampling import draw_of, sampling_difference
 from conformance.workers import run_all
 from support.compare import difference
@@ -47,7 +47,7 @@ def test_difference(actual, reason):
 def random_cases():
     found = {}
     for case in cases_of("node"):
-        model = onnx.load(case.path)
+        model = case.model()
         feed, expected = data_sets_of(case, model)[0]
         if draw := draw_of(model, feed):
             found[case.name] = model, feed, expected, draw
@@ -65,3 +65,13 @@ def test_notices_a_wrong_distribution(random_cases, bias, accepted):
         return [mask * feed["x"] / (1 - feed["r"]), mask]
 
     assert (sampling_difference(dropout, *random_cases["test_training_dropout_mask"]) is None) == accepted
+
+
+def test_an_erratum_excuses_only_the_correct_result():
+    (case,) = (case for case in cases_of("node") if case.name == "test_dft_inverse")
+    feed, expected = data_sets_of(case, case.model())[0]
+    spectrum = np.fft.ifft(feed["x"].astype(np.float64).view(np.complex128), axis=1)
+    exact = np.concatenate([spectrum.real, spectrum.imag], axis=-1).astype(np.float32)
+    assert difference([exact], expected, case.test.rtol, case.test.atol)
+    assert erratum(case, [exact], expected)
+    assert not erratum(case, [exact + np.float32(1e-6)], expected)

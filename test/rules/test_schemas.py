@@ -10,7 +10,7 @@ import onnx
 import pytest
 from onnx.defs import OpSchema
 
-from support.rules import BUILT_IN, TYPE_CODES, operators, rule_type_name, version_at
+from support.rules import TYPE_CODES, operators, rule_type_name, ruled_operators, version_at
 
 SCHEMAS = defaultdict(list)
 for one in sorted(onnx.defs.get_all_schemas_with_history(), key=lambda schema: schema.since_version):
@@ -124,8 +124,8 @@ def test_signature(key):
 
 
 def test_every_operator_has_a_rule():
-    if missing := sorted(name for _, name in SCHEMAS.keys() - operators().keys() - BUILT_IN):
-        pytest.skip(f"{len(missing)} of {len(SCHEMAS)} operators have no rule: {' '.join(missing)}")
+    """Gradient differentiates a graph, which is no part of running one."""
+    assert SCHEMAS.keys() - ruled_operators() == {("ai.onnx.preview.training", "Gradient")}
 
 
 def test_notices_differences():

@@ -12,7 +12,7 @@ from support.expressions import Builder, Leaf, call, optional, sequence
 from support.rules import TYPE_CODES, newest_opsets, version_at
 
 TOLERANCE = 1e-5
-# A rank that depends on a dim, as in squeezing without axes, cannot be had from unknown dims.
+# A rank that depends on a dim, as that of GatherND does, cannot be had from unknown dims.
 NEEDS_KNOWN_DIMS = "known when the model is compiled"
 
 

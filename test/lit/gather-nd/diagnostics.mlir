@@ -62,8 +62,8 @@ func.func @constant_index_too_low(%data: tensor<2x?xf32>) {
   return
 }
 
-func.func @indices_of_another_type(%data: tensor<2xf32>, %indices: tensor<1xi32>) {
-  // expected-error @below {{operand `indices` has type i32, but must have i64}}
-  %y = "onnx.GatherND"(%data, %indices) : (tensor<2xf32>, tensor<1xi32>) -> tensor<*xf32>
+func.func @indices_of_another_type(%data: tensor<2xf32>, %indices: tensor<1xi16>) {
+  // expected-error @below {{operand `indices` has type i16, but must have}}
+  %y = "onnx.GatherND"(%data, %indices) : (tensor<2xf32>, tensor<1xi16>) -> tensor<*xf32>
   return
 }
