@@ -87,7 +87,7 @@ std::span<const Builtin> builtins() {
       {"join", "list", "string"},
 
       {"byte_count", "string", "int"},
-      {"byte_at", "string int", "int"},
+      {"find_space", "string int bool", "int"},
       {"substring", "string int int", "string"},
       {"find_text", "string string int", "int"},
       {"lowercase", "string", "string"},

@@ -14,6 +14,8 @@ struct BuildOptions {
   bool applyRewrites = true;
   /// What rules see as `cpu`: a `record` of integers, or `none`.
   Value hardware;
+  /// Also check the indices that a rule's `verify`s should keep in range.
+  bool checkAllIndices = false;
 };
 
 /// One node of a model.

@@ -145,7 +145,7 @@ Value tensor(Args), list(Args), map(Args), broadcast(Args), broadcast_index(Args
 Value sequence(Args), is_sequence(Args), insert(Args), erase(Args), append(Args), stack(Args);
 Value some(Args), nothing(Args), has_value(Args), value_of(Args), make_map(Args);
 Value chars(Args), split(Args), join(Args), fresh_seed(Args);
-Value byte_count(Args), byte_at(Args), substring(Args), find_text(Args), lowercase(Args), uppercase(Args),
+Value byte_count(Args), find_space(Args), substring(Args), find_text(Args), lowercase(Args), uppercase(Args),
     full_match(Args), decode_image(Args);
 // NOLINTEND(readability-identifier-naming)
 } // namespace builtin

@@ -1,6 +1,7 @@
 #include "runtime/core/Strings.h"
 
 #include <algorithm>
+#include <bit>
 #include <cstring>
 #include <utility>
 
@@ -17,6 +18,11 @@ uint64_t StringSet::hash(std::string_view text) {
   for (; text.size() >= sizeof word; text.remove_prefix(sizeof word)) {
     memcpy(&word, text.data(), sizeof word);
     state = mix(state ^ word);
+  }
+  if (uint32_t halves[2] = {}; text.size() >= sizeof *halves) {
+    memcpy(halves, text.data(), sizeof *halves);
+    memcpy(halves + 1, text.end() - sizeof *halves, sizeof *halves);
+    return mix(state ^ (uint64_t{halves[1]} << 32 | halves[0]));
   }
   word = 0;
   for (unsigned char byte : text)
@@ -40,9 +46,12 @@ void StringSet::link(int64_t number) {
 }
 
 bool StringSet::add(std::string_view text, uint64_t hash) {
-  if (count == bucketCount) {
-    int64_t larger = std::max<int64_t>(4 * count, 16);
-    if (!entries.extend(larger * sizeof(Entry)) || !buckets.extend(larger * sizeof(int64_t)))
+  // With most buckets empty, looking for a string seldom takes an unexpected branch.
+  constexpr int64_t bucketsPerEntry = 4;
+  if (count * bucketsPerEntry == bucketCount) {
+    int64_t capacity = std::bit_ceil<uint64_t>(count > 0 ? 4 * count : std::max<int64_t>(formerCount, 16));
+    int64_t larger = capacity * bucketsPerEntry;
+    if (!entries.extend(capacity * sizeof(Entry)) || !buckets.extend(larger * sizeof(int64_t)))
       return false;
     bucketCount = larger;
     std::fill_n(buckets.data<int64_t>(), bucketCount, -1);

@@ -18,7 +18,11 @@ public:
   [[nodiscard]] int64_t find(std::string_view text, uint64_t hash) const;
   /// Adds a string that is absent. False if memory ran out.
   [[nodiscard]] bool add(std::string_view text, uint64_t hash);
-  void clear() { count = bucketCount = 0; }
+  /// Expects as many strings again.
+  void clear() {
+    formerCount = count;
+    count = bucketCount = 0;
+  }
 
 private:
   struct Entry {
@@ -31,7 +35,7 @@ private:
   void link(int64_t number);
 
   Buffer entries, buckets;
-  int64_t count = 0, bucketCount = 0;
+  int64_t count = 0, bucketCount = 0, formerCount = 0;
 };
 
 } // namespace onnxrule::runtime

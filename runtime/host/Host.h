@@ -7,12 +7,14 @@
 
 namespace onnxrule::runtime {
 
+inline bool isSpace(char byte) { return byte <= ' ' && (byte == ' ' || (byte >= '\t' && byte <= '\r')); }
+
 extern "C" {
 
 /// Positions count bytes.
 int64_t onnxrule_host_string_size(CallHeader *call, int64_t text);
-/// 0 outside the text.
-int64_t onnxrule_host_string_byte(CallHeader *call, int64_t text, int64_t position);
+/// The first position from `begin` on that is white space, or if `wanted` is 0 is not. The size if there is none.
+int64_t onnxrule_host_string_find_space(CallHeader *call, int64_t text, int64_t begin, int64_t wanted);
 /// The ends are clamped to the text.
 int64_t onnxrule_host_string_slice(CallHeader *call, int64_t text, int64_t begin, int64_t end);
 /// Where `part` first occurs from `begin` on, or -1.

@@ -17,9 +17,10 @@ int64_t onnxrule_host_string_concat(CallHeader *header, int64_t left, int64_t ri
 
 int64_t onnxrule_host_string_size(CallHeader *call, int64_t text) { return std::ssize(Call::of(call).text(text)); }
 
-int64_t onnxrule_host_string_byte(CallHeader *call, int64_t text, int64_t position) {
+int64_t onnxrule_host_string_find_space(CallHeader *call, int64_t text, int64_t begin, int64_t wanted) {
   std::string_view bytes = Call::of(call).text(text);
-  return position >= 0 && position < std::ssize(bytes) ? static_cast<uint8_t>(bytes[position]) : 0;
+  const char *first = bytes.begin() + std::clamp<int64_t>(begin, 0, std::ssize(bytes));
+  return std::find_if(first, bytes.end(), [&](char byte) { return isSpace(byte) == (wanted != 0); }) - bytes.begin();
 }
 
 int64_t onnxrule_host_string_slice(CallHeader *call, int64_t text, int64_t begin, int64_t end) {

@@ -156,6 +156,10 @@ onnxrule_string *InputConverter::convertStrings(PyArrayObject *array) {
     PyObject *element = static_cast<PyObject **>(PyArray_DATA(array))[k];
     if (!PyUnicode_Check(element) && !PyBytes_Check(element))
       throw Mismatch{std::string("expected strings, got an element of type ") + Py_TYPE(element)->tp_name};
+    if (PyUnicode_Check(element) && PyUnicode_IS_COMPACT_ASCII(element)) {
+      strings[k] = {static_cast<char *>(PyUnicode_DATA(keep(share(element)))), size_t(PyUnicode_GET_LENGTH(element))};
+      continue;
+    }
     PyObject *bytes = keep(PyBytes_Check(element) ? share(element) : encode(element));
     strings[k] = {PyBytes_AS_STRING(bytes), size_t(PyBytes_GET_SIZE(bytes))};
   }

@@ -98,7 +98,7 @@ void compile(const Request &request) {
 
   graph::promoteAttributes(module);
   stage::Program program = graph::lowerToProgram(
-      module, {request.optimize, request.stage == Stage::Spirv ? std::nullopt : std::optional(cpu)});
+      module, {request.optimize, request.stage == Stage::Spirv ? std::nullopt : std::optional(cpu), !request.optimize});
   if (request.stage == Stage::Fused || request.stage == Stage::Spirv) {
     kernels::foldEmptyReductions(program);
     kernels::removeDeadCode(program);

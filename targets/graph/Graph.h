@@ -22,6 +22,7 @@ struct LowerOptions {
   bool applyRewrites = true;
   /// What rewrites see as `cpu`. Absent for a GPU.
   std::optional<cpu::Description> cpu;
+  bool checkAllIndices = false;
 };
 
 /// Stages the rule of each operation in the module's one function. The program does not refer to the module, but may

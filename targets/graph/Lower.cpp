@@ -42,7 +42,9 @@ class Lowering {
 public:
   Lowering(mlir::func::FuncOp function, const LowerOptions &options, const Observer &observe)
       : function(function), observe(observe), current(function),
-        builder(rules(), {.applyRewrites = options.applyRewrites, .hardware = hardwareRecord(options.cpu)}) {}
+        builder(rules(), {.applyRewrites = options.applyRewrites,
+                          .hardware = hardwareRecord(options.cpu),
+                          .checkAllIndices = options.checkAllIndices}) {}
 
   stage::Program run() {
     try {

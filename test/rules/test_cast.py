@@ -60,6 +60,17 @@ def test_ordinary_types():
     check([op.Cast(x, to=code_of(dtype)) for x in sources for dtype in types], rtol=0, atol=0)
 
 
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+def test_floats_as_text(dtype):
+    edges = [0.0, -0.0, 1e-4, 9.5e-5, 1e14, 1e15, 1200.0, 0.25, np.finfo(dtype).max, np.finfo(dtype).smallest_subnormal]
+    x = np.concatenate([edges, normal(500) * 10.0 ** integers(-12, 12, 500)]).astype(dtype)
+    shortest = [float(np.format_float_scientific(value)) for value in x]
+    counts = [len(np.format_float_scientific(abs(value)).partition("e")[0]) - 1 for value in x]
+    expected = [f"{value:.{count if dtype == np.float64 and (count > 15 or 0 < value < 1e-308) else 15}g}" for value, count in zip(shortest, counts)]
+    text = op.Cast(x, to=TensorProto.STRING)
+    check(text, op.CastLike(text, x), expected=[np.array(expected, object), x], rtol=0, atol=0, modes=["static"])
+
+
 def test_strings():
     text = np.array(["3.5", "-1E2", "+inf", "-INF", "nan"], object)
     numbers = np.array([3.5, -100, np.inf, -np.inf, np.nan], np.float32)

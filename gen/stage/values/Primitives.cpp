@@ -50,8 +50,8 @@ Value builtin::byte_count(Args args) {
   return callPrimitive("string_size", DType::I64, {DType::String}, args);
 }
 
-Value builtin::byte_at(Args args) {
-  return callPrimitive("string_byte", DType::I64, {DType::String, DType::I64}, args);
+Value builtin::find_space(Args args) {
+  return callPrimitive("string_find_space", DType::I64, {DType::String, DType::I64, DType::Bool}, args);
 }
 
 Value builtin::substring(Args args) {

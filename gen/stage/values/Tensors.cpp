@@ -118,14 +118,17 @@ Expr insideAxis(ExprSpan indices, ExprSpan shape, size_t axis) {
   return inBounds(indices.subspan(axis, 1), shape.subspan(axis, 1));
 }
 
-/// Whether an index is checked. A constant may be data that folded. Others are the rule's own arithmetic on dims, which
-/// its `verify`s keep in range.
+/// A constant may be data that folded. Other indices are the rule's own arithmetic on dims, which its `verify`s keep in
+/// range.
+bool mayBeData(Expr index) { return index->readsData || isConst(index); }
+
 bool needsCheck(Expr index, Expr inside) {
-  return !isTrue(inside) && (index->readsData || isConst(index) || isFalse(inside));
+  return !isTrue(inside) && (mayBeData(index) || isFalse(inside) || context().options.checkAllIndices);
 }
 
 Value outsideMessage(Expr index, Expr dim) {
-  return interpolate({text("index "), scalar(index), text(" is outside an axis of size "), scalar(dim)});
+  return interpolate({text(mayBeData(index) ? "index " : "the rule's own index "), scalar(index),
+                      text(" is outside an axis of size "), scalar(dim)});
 }
 
 /// What keeps an access safe where its path does not hold or a check has failed.
