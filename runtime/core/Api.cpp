@@ -7,6 +7,7 @@
 #include <algorithm>
 #include <atomic>
 #include <sys/mman.h>
+#include <tuple>
 
 using namespace onnxrule::runtime;
 
@@ -141,6 +142,9 @@ onnxrule_status onnxrule_api_create(const onnxrule_options *options, onnxrule_mo
   }
   if (onnxrule_manifest.info.weight_bytes >= hugePage)
     madvise(const_cast<char *>(onnxrule_weights), onnxrule_manifest.info.weight_bytes, MADV_HUGEPAGE);
+  else // A load whose mask is empty never faults its page in, and is very slow each time until something does.
+    for (size_t offset = 0; offset < onnxrule_manifest.info.weight_bytes; offset += 4096)
+      std::ignore = static_cast<char>(static_cast<const volatile char *>(onnxrule_weights)[offset]);
   *model = made;
   return ONNXRULE_OK;
 }

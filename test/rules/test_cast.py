@@ -66,7 +66,10 @@ def test_floats_as_text(dtype):
     x = np.concatenate([edges, normal(500) * 10.0 ** integers(-12, 12, 500)]).astype(dtype)
     shortest = [float(np.format_float_scientific(value)) for value in x]
     counts = [len(np.format_float_scientific(abs(value)).partition("e")[0]) - 1 for value in x]
-    expected = [f"{value:.{count if dtype == np.float64 and (count > 15 or 0 < value < 1e-308) else 15}g}" for value, count in zip(shortest, counts)]
+    expected = [
+        f"{value:.{count if dtype == np.float64 and (count > 15 or 0 < value < 1e-308) else 15}g}"
+        for value, count in zip(shortest, counts)
+    ]
     text = op.Cast(x, to=TensorProto.STRING)
     check(text, op.CastLike(text, x), expected=[np.array(expected, object), x], rtol=0, atol=0, modes=["static"])
 
