@@ -1,12 +1,14 @@
 """The operators of ai.onnx.ml."""
 
+import subprocess
 from functools import partial
 
 import numpy as np
+import onnx
 import pytest
 from onnx import TensorProto, helper
 
-from support.differential import check, check_fails, integers, normal, rng, uniform
+from support.differential import build, check, check_fails, integers, normal, rng, uniform
 from support.expressions import Container, call
 
 FEATURES = 5
@@ -164,6 +166,16 @@ def test_regression_forests():
         forest(normal(9, FEATURES, dtype=np.float64), 2, 1, post_transform="SOFTMAX"),
         ml_opset=3,
     )
+
+
+def test_a_forest_does_not_grow_the_code(tmp_path):
+    def instructions(trees):
+        forest = ml("TreeEnsembleRegressor", samples(), n_targets=1, **named_forest("target", 1, trees=trees))
+        onnx.save(build([forest], 22, 3).model, tmp_path / "forest.onnx")
+        command = ["onnx-compile", tmp_path / "forest.onnx", "--emit", "loops"]
+        return subprocess.run(command, check=True, stdout=subprocess.PIPE).stdout.count(b"\n")
+
+    assert instructions(400) < 1.1 * instructions(20)
 
 
 def test_classification_forests():
