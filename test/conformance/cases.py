@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import onnx
+from ml_dtypes import bfloat16
 from onnx import numpy_helper
 from onnx.backend.test.case.test_case import TestCase
 from onnx.backend.test.loader import DATA_DIR, load_model_tests
@@ -82,6 +83,12 @@ def data_sets_of(case, model):
     return [(feed, [read_value(case.path.with_name(f"{case.path.stem}_output_{k}.pb"), value) for k, value in outputs])]
 
 
+def relative_tolerance(case, expected):
+    """The runner of the releases that generate their cases allows two steps of bf16."""
+    is_coarse = not case.path and all(getattr(value, "dtype", None) == bfloat16 for value in expected)
+    return max(case.test.rtol, 2**-6) if is_coarse else case.test.rtol
+
+
 def judge(case, variant):
     """The verdict on a case, and its reason."""
     model = case.model()
@@ -91,7 +98,7 @@ def judge(case, variant):
                 found = sampling_difference(variant.run, model, feed, expected, draw)
             else:
                 actual = variant.run(model, feed)
-                found = difference(actual, expected, case.test.rtol, case.test.atol)
+                found = difference(actual, expected, relative_tolerance(case, expected), case.test.atol)
                 if found and (reason := erratum(case, actual, expected)):
                     return "disputed", reason
             if found:

@@ -41,6 +41,8 @@ def test_global_pools():
 def test_max_unpool():
     window = {"kernel_shape": [2, 3], "strides": [2, 3]}
     check(op.MaxUnpool(*op.MaxPool(normal(2, 3, 4, 6), outputs=2, **window), **window), opset=21)
+    uneven = op.MaxPool(normal(2, 3, 5, 7), outputs=2, **window)
+    check(op.MaxUnpool(*uneven, np.array([2, 3, 5, 7]), **window), opset=21)
     check_fails(op.MaxUnpool(normal(1, 1, 1), np.array([[[2]]]), kernel_shape=[2]), match="outside")
 
 
