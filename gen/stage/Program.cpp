@@ -16,6 +16,7 @@ void forEachExpr(Statement &statement, const std::function<void(Expr &)> &visit)
   if (auto *compute = std::get_if<Compute>(&statement)) {
     if (compute->tensor->isMap())
       visit(compute->tensor->body);
+    visitAll(compute->tensor->layout.start);
   } else if (auto *let = std::get_if<Let>(&statement)) {
     visit(let->value);
   } else if (auto *verify = std::get_if<Verify>(&statement)) {

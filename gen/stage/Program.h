@@ -18,6 +18,9 @@ struct Layout {
   std::vector<int> order;             ///< Axes from outermost to innermost.
   std::vector<int64_t> before, after; ///< Spare elements around each axis.
   bool zeroed = false;                ///< Whether the spare elements hold zero.
+  /// Set on a map that fills a box of another tensor, from `start` on. Loads name only that one.
+  Tensor *whole = nullptr;
+  Exprs start;
 };
 
 /// An immutable array, except inside the Update that defines it. Dims hold no Load or Host call: a size that comes from

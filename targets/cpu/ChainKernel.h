@@ -11,8 +11,9 @@ struct ChainLaunch {
   stage::Tensor *scratch;
 };
 
-/// `launchesOf` emits the kernels that compute one of the loop's maps. `workers` is at least 1.
-ChainLaunch emitChain(Module &module, const stage::Loop &loop, stage::Expr workers,
-                      llvm::function_ref<std::vector<Launch>(stage::Tensor *)> launchesOf);
+/// Emits the kernel that computes a map, unless the map is empty.
+using LaunchOf = llvm::function_ref<std::optional<Launch>(stage::Tensor *)>;
+
+ChainLaunch emitChain(Module &module, const stage::Loop &loop, LaunchOf launchOf);
 
 } // namespace onnxrule::cpu

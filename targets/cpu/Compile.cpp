@@ -43,8 +43,10 @@ std::string describeSchedule(Program &program, const TilePlans &plans) {
                                    : "map ")
           << nameOf(map->type) << '[' << llvm::join(llvm::map_range(map->shape, stage::toString), ", ") << "] order ";
       llvm::interleave(kernels::orderOf(map), out, ",");
-      if (map->layout.zeroed)
+      if (kernels::homeOf(map)->layout.zeroed)
         out << " margins";
+      if (map->layout.whole != nullptr)
+        out << " within [" << llvm::join(llvm::map_range(map->layout.whole->shape, stage::toString), ", ") << ']';
       if (plan != plans.end())
         out << " tile " << plan->second.rows << 'x' << plan->second.vectors << " depth "
             << toString(product(extentsOf(plan->second.reduction.indices))) << (plan->second.packed ? " packed" : "");
@@ -61,11 +63,17 @@ Compiled compile(Program &program, const Options &options) {
   kernels::removeDeadCode(program);
   TilePlans plans;
   if (options.optimize) {
+    kernels::guessDims(program);
     kernels::fuse(program);
-    kernels::chainBatches(program);
+
     // A panel of four vectors, and the next one that is being fetched, should leave room in the cache for the rows.
     kernels::splitLongSums(program, options.cpu.l2Bytes * 5 / 16 / (4 * options.cpu.lanes()));
     kernels::chooseLayouts(program, options.cpu.lanes());
+    if (!getenv("NOJOIN"))
+      kernels::placeJoins(program);
+    kernels::removeDeadCode(program);
+    if (!getenv("NOCHAIN"))
+      kernels::chainBlocks(program, options.cpu.l2Bytes);
     plans = planAllTiles(program, options.cpu);
   } else {
     kernels::hoistSharedLoops(program);

@@ -1,6 +1,8 @@
 #include "targets/cpu/FunctionEmitter.h"
 
 #include "gen/stage/Polynomial.h"
+#include "targets/cpu/Shuffles.h"
+#include "targets/kernels/Uses.h"
 
 #include <mlir/Dialect/Arith/IR/Arith.h>
 #include <mlir/Dialect/Vector/IR/VectorOps.h>
@@ -71,6 +73,7 @@ Value FunctionEmitter::offsetBy(Value pointer, mlir::Type element, Value count) 
 }
 
 Value FunctionEmitter::startOf(Tensor *tensor) {
+  tensor = kernels::homeOf(tensor);
   Value own = scratch.lookup(tensor);
   return own ? own : pointerTo(tensor);
 }
@@ -116,6 +119,20 @@ Values FunctionEmitter::accessLanes(Tensor *tensor, Expr address, mlir::TypeRang
   return isConst(isAdjacent) ? accessAs(isTrue(isAdjacent)) : branch(emit(isAdjacent), results, accessAs);
 }
 
+Value FunctionEmitter::loadNearby(Tensor *tensor, Expr address, Expr guard) {
+  Expr stride = strideIn(address, lane);
+  int64_t step = stride != nullptr ? asInt(stride).value_or(0) : 0;
+  int64_t lanes = getCpu().lanes();
+  if (step == 0 || step == 1 || std::abs(step) > maxPickedStride || !getCpu().hasMaskRegisters)
+    return nullptr;
+  Expr lowest = substitute(address, {{lane, intConst(step < 0 ? lanes - 1 : 0)}});
+  if (lanesIn(lowest) != 1)
+    return nullptr;
+  Value pointer = elementPointer(tensor, lowest);
+  return loadSpaced(builder, mlir::cast<mlir::VectorType>(storageType(builder, tensor->type, lanes)), pointer, step,
+                    emit(guard, lanes));
+}
+
 Value FunctionEmitter::load(Tensor *tensor, Expr address, Expr guard) {
   int64_t lanes = std::max(lanesIn(address), lanesIn(guard));
   mlir::Type type = storageType(builder, tensor->type, lanes);
@@ -136,8 +153,9 @@ Value FunctionEmitter::load(Tensor *tensor, Expr address, Expr guard) {
       return {LLVM::MaskedLoadOp::create(builder, type, pointers, mask, zeros, alignment)};
     return {LLVM::masked_gather::create(builder, type, pointers, mask, zeros, alignment)};
   };
-  Value value =
-      lanes == 1 ? loadWhole(elementPointer(tensor, address)) : accessLanes(tensor, address, type, loadLanes)[0];
+  Value value = lanes == 1 ? loadWhole(elementPointer(tensor, address)) : loadNearby(tensor, address, guard);
+  if (!value)
+    value = accessLanes(tensor, address, type, loadLanes)[0];
   if (tensor->type != DType::Bool)
     return value;
   return arith::CmpIOp::create(builder, arith::CmpIPredicate::ne, value, emit(zero(DType::U8), lanes));
@@ -169,6 +187,13 @@ void FunctionEmitter::store(Tensor *tensor, Expr address, Expr value, Expr guard
       when(guard, [&] { LLVM::StoreOp::create(builder, elements, pointers, alignment); });
     return Values();
   });
+}
+
+void FunctionEmitter::storeAdjacent(Tensor *tensor, Expr address, Value elements, Value mask) {
+  if (mask)
+    LLVM::MaskedStoreOp::create(builder, elements, elementPointer(tensor, address), mask, byteSize(tensor->type));
+  else
+    LLVM::StoreOp::create(builder, elements, elementPointer(tensor, address), byteSize(tensor->type));
 }
 
 void FunctionEmitter::prefetch(Tensor *tensor, Expr address) {

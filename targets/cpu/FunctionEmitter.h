@@ -17,6 +17,8 @@ public:
 
   void store(stage::Tensor *tensor, stage::Expr address, stage::Expr value, stage::Expr guard) override;
   mlir::Value load(stage::Tensor *tensor, stage::Expr address, stage::Expr guard) override;
+  /// Writes a vector of any length, where `mask` (if any) holds.
+  void storeAdjacent(stage::Tensor *tensor, stage::Expr address, mlir::Value elements, mlir::Value mask);
   /// Reads a value of any type from an element's place.
   mlir::Value loadAs(mlir::Type type, stage::Tensor *tensor, stage::Expr address);
   /// Asks for a line in the second cache. The address need not be valid.
@@ -57,6 +59,8 @@ private:
   /// Calls `access` with the pointer to lane 0 if the lanes are adjacent, and otherwise with a vector of pointers.
   emit::Values accessLanes(stage::Tensor *tensor, stage::Expr address, mlir::TypeRange results,
                            llvm::function_ref<emit::Values(mlir::Value)> access);
+  /// Null unless the lanes are a small constant distance apart.
+  mlir::Value loadNearby(stage::Tensor *tensor, stage::Expr address, stage::Expr guard);
   mlir::Value compareLanes(stage::Expr comparison);
 
   stage::Expr lane;

@@ -2,10 +2,11 @@
 #include "targets/cpu/HostProgram.h"
 
 #include "runtime/Abi.h"
-#include "targets/cpu/ByteDots.h"
+
 #include "targets/cpu/ChainKernel.h"
 #include "targets/cpu/MapKernel.h"
 #include "targets/cpu/TileKernel.h"
+#include "targets/kernels/Structure.h"
 
 #include <llvm/Support/SaveAndRestore.h>
 #include <mlir/Dialect/Arith/IR/Arith.h>
@@ -60,6 +61,8 @@ void HostEmitter::giveOutput(int64_t number, Operand output) {
 Value HostEmitter::resolve(Expr var) {
   if (var->op == Op::Index && var->range.high == 0)
     return word(0);
+  if (var == kernels::threadCount())
+    return loadWord(module.wordType(), function.getArgument(0), wordOffset(offsetof(runtime::CallHeader, threads)));
   throw std::logic_error("nothing defines " + toString(var));
 }
 
@@ -187,43 +190,42 @@ void HostEmitter::runStatement(const Statement &statement) {
   std::visit([&](const auto &each) { run(each); }, statement);
 }
 
-std::vector<Launch> HostEmitter::launchesOf(Tensor *map) {
-  std::vector<Launch> launches;
-  if (map->layout.zeroed)
-    launches.push_back(emitMargins(module, map));
+std::optional<Launch> HostEmitter::launchOf(Tensor *map) {
   Expr isEmpty = equal(map->size(), intConst(0));
   if (isTrue(isEmpty))
-    return launches;
+    return std::nullopt;
   auto plan = plans.find(map);
-  Launch &own = launches.emplace_back(plan != plans.end() ? emitTiles(module, map, plan->second, isOddStep)
-                                                          : emitMap(module, map));
+  Launch own = plan != plans.end() ? emitTiles(module, map, plan->second, isOddStep) : emitMap(module, map);
   own.tasks = select(isEmpty, intConst(0), own.tasks);
-  own.cost = kernels::costOf(map, plan != plans.end() && plan->second.usesByteDots ? bytesPerDot : 1);
-  return launches;
+  own.cost = plan != plans.end() ? kernels::costOf(map, plan->second.nest.indices, plan->second.termsPerStep)
+                                 : kernels::costOf(map, map->indices, 1);
+  return own;
+}
+
+void HostEmitter::prepareResult(Tensor *tensor) {
+  // An earlier part of it may have come first.
+  if (host.pointers.contains(tensor))
+    return;
+  allocate(tensor, host);
+  if (tensor->layout.zeroed)
+    launch(emitMargins(module, tensor), "margins of " + tensor->origin);
 }
 
 void HostEmitter::run(const Compute &compute) {
-  Tensor *map = compute.tensor;
-  allocate(map, host);
-  std::vector<Launch> launches = launchesOf(map);
-  for (auto [position, each] : llvm::enumerate(launches)) {
-    if (position == 0 && map->layout.zeroed)
-      launch(each, "margins of " + map->origin);
-    else
-      launch(each, map->origin);
-  }
+  prepareResult(kernels::homeOf(compute.tensor));
+  if (std::optional<Launch> kernel = launchOf(compute.tensor))
+    launch(*kernel, compute.tensor->origin);
 }
 
 void HostEmitter::runChain(const Loop &loop) {
-  auto *result = std::get<Tensor *>(loop.carried[0]);
-  allocate(result, host);
-  Value threads =
-      loadWord(module.wordType(), function.getArgument(0), wordOffset(offsetof(runtime::CallHeader, threads)));
-  Expr workers = maximum(minimum(nameValue(DType::I64, threads, {1, maxDim}), extentOf(loop.index)), intConst(1));
-  auto [chain, scratch] = emitChain(module, loop, workers, [&](Tensor *map) { return launchesOf(map); });
+  prepareResult(std::get<Tensor *>(loop.carried[0]));
+  auto [chain, scratch] = emitChain(module, loop, [&](Tensor *map) { return launchOf(map); });
   compiled.slotCount = host.plan.slotCount + 1;
   host.pointers[scratch] = reserve(scratch, host, {Place::Kind::Slot, host.plan.slotCount});
-  launch(chain, result->origin);
+  auto originOf = [](const Statement &statement) { return std::get<Compute>(statement).tensor->origin; };
+  auto first =
+      llvm::find_if(loop.body.statements, [](const Statement &each) { return std::holds_alternative<Compute>(each); });
+  launch(chain, originOf(*first) + " ... " + originOf(loop.body.statements.back()));
 }
 
 void HostEmitter::run(const Update &update) {

@@ -77,8 +77,8 @@ private:
   /// Has the tensor's elements in `place`, and gives their address there.
   mlir::Value deliver(stage::Tensor *tensor, Memory &memory, kernels::Place place);
   void launch(const Launch &kernel, const std::string &name);
-  /// The map's own kernel comes last.
-  std::vector<Launch> launchesOf(stage::Tensor *map);
+  std::optional<Launch> launchOf(stage::Tensor *map);
+  void prepareResult(stage::Tensor *tensor);
 
   std::vector<Copy> copiesAmong(const Operands &operands);
   /// A block that takes the scalars among `operands`, and then the addresses of the tensors' copies.

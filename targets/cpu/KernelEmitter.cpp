@@ -55,16 +55,12 @@ Expr unrolled(Expr loop) {
     return nullptr;
   Expr total = reduction->initial;
   for (int64_t step = 0; step < count; ++step)
-    total = binary(reduction->op, total,
-                   substitute(reduction->term, kernels::unravel(intConst(step), reduction->indices)));
+    total =
+        binary(reduction->op, total, substitute(reduction->term, kernels::unravel(intConst(step), reduction->indices)));
   return total;
 }
 
 } // namespace
-
-Expr ceilDiv(Expr dividend, int64_t divisor) {
-  return floorDiv(add(dividend, intConst(divisor - 1)), intConst(divisor));
-}
 
 bool canVectorize(Expr body, Expr index) {
   bool can = true;
@@ -172,7 +168,7 @@ void KernelEmitter::call(const Launch &other) {
   LLVM::CallOp::create(builder, other.function, arguments);
 }
 
-Expr KernelEmitter::vectorsIn(Expr index) const { return ceilDiv(extentOf(index), getCpu().lanes()); }
+Expr KernelEmitter::vectorsIn(Expr index) const { return kernels::ceilDiv(extentOf(index), getCpu().lanes()); }
 
 Values KernelEmitter::forEachVector(Expr index, Expr from, Expr to, ValueRange initial, VectorStep step) {
   Expr lanes = intConst(getCpu().lanes());

@@ -52,8 +52,6 @@ private:
   Launch launch;
 };
 
-stage::Expr ceilDiv(stage::Expr dividend, int64_t divisor);
-
 /// Whether each lane of a vector can take its own value of `index`.
 bool canVectorize(stage::Expr body, stage::Expr index);
 

@@ -1,6 +1,7 @@
 #include "targets/cpu/MapKernel.h"
 
 #include "gen/stage/Polynomial.h"
+#include "targets/cpu/TransposeKernel.h"
 #include "targets/kernels/Nest.h"
 #include "targets/kernels/Structure.h"
 #include "targets/kernels/Uses.h"
@@ -9,6 +10,7 @@ namespace onnxrule::cpu {
 
 using namespace stage;
 using emit::Values;
+using kernels::ceilDiv;
 using kernels::contains;
 using kernels::Nest;
 
@@ -192,6 +194,8 @@ bool prefersLanesInLoops(Expr body, ExprSpan indices, Expr index, const Descript
 }
 
 Launch emitMap(Module &module, Tensor *map) {
+  if (std::optional<Launch> transposing = getenv("NOTR") ? std::nullopt : emitTranspose(module, map))
+    return *transposing;
   return KernelEmitter::build(module, [&](KernelEmitter &kernel) { return MapEmitter(kernel, map).emit(); });
 }
 

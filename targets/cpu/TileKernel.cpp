@@ -7,6 +7,7 @@ namespace onnxrule::cpu {
 
 using namespace stage;
 using emit::Values;
+using kernels::ceilDiv;
 using mlir::ValueRange;
 
 namespace {
@@ -40,9 +41,7 @@ public:
     Expr rowTiles = product(extentsOf(rowIndices));
     // Blocks are as equal as they can be, so that the last one is not a sliver.
     Expr blocks = ceilDiv(rowTiles, plan.rowTilesPerPanel);
-    Expr blockSize = plan.rowTilesPerPanel == 1
-                         ? intConst(1)
-                         : floorDiv(add(rowTiles, sub(blocks, intConst(1))), maximum(blocks, intConst(1)));
+    Expr blockSize = plan.rowTilesPerPanel == 1 ? intConst(1) : ceilDiv(rowTiles, maximum(blocks, intConst(1)));
     Expr block = newIndex(blocks, "block");
     tileInBlock = newIndex(blockSize, "tile");
 
@@ -149,7 +148,7 @@ private:
     Exprs indices = reduction.indices;
     Expr unrolled = plan.unrollsInnermost ? indices.back() : nullptr;
     std::erase(indices, unrolled);
-    return kernel.loops(indices, initial, [&](ValueRange carried) {
+    auto step = [&](ValueRange carried) {
       Values sums = carried;
       for (int64_t tap = 0; tap < (unrolled != nullptr ? kernels::estimate(extentOf(unrolled)) : 1); ++tap) {
         Substitution atTap;
@@ -160,11 +159,36 @@ private:
         prefetchNextPanel(atTap);
       }
       return sums;
+    };
+    // The loops inside the last one that a guard depends on are skipped where it fails for every row.
+    Expr isNeeded = guardOfAny(terms[0]);
+    auto guarded =
+        std::find_if(indices.rbegin(), indices.rend(), [&](Expr index) { return dependsOn(isNeeded, index); }).base();
+    if (isTrue(isNeeded) || guarded == indices.end() || (unrolled != nullptr && dependsOn(isNeeded, unrolled)))
+      return kernel.loops(indices, initial, step);
+    return kernel.loops({indices.begin(), guarded}, initial, [&](ValueRange carried) {
+      return kernel.branch(kernel.emit(isNeeded), carried.getTypes(), [&](bool taken) {
+        return taken ? kernel.loops({guarded, indices.end()}, carried, step) : Values(carried);
+      });
     });
   }
 
+  /// False where each of the terms is a product with a factor that its guard makes zero.
+  [[nodiscard]] Expr guardOfAny(ExprSpan terms) const {
+    Expr any = boolConst(false);
+    for (Expr term : terms) {
+      Expr guard = boolConst(true);
+      if (plan.packed != nullptr && plan.packed->isKnown && plan.reduction.term->op == Op::Mul)
+        for (Expr factor : term->operands)
+          if (factor->op == Op::Load && !dependsOn(factor, kernel.getLane()))
+            guard = guardOf(factor);
+      any = either(any, guard);
+    }
+    return any;
+  }
+
   void addTerms(Values &sums, llvm::ArrayRef<Expr> terms) {
-    if (plan.usesByteDots)
+    if (plan.termsPerStep > 1)
       return addByteDots(kernel, sums, terms);
     for (auto [sum, term] : llvm::zip_equal(sums, terms))
       sum = emit::emitCombine(kernel.getBuilder(), plan.reduction.op, term->type, sum, kernel.emit(term, lanes));
@@ -189,7 +213,7 @@ private:
     Expr tiles = extentOf(tileInBlock);
     int64_t count = (lines - 1) / asInt(tiles).value_or(2) + 1;
     Expr requests = mul(tiles, intConst(count));
-    Expr spacing = floorDiv(add(stepSize, sub(requests, intConst(1))), requests);
+    Expr spacing = ceilDiv(stepSize, requests);
     Expr share = mul(add(mul(tileInBlock, depth), step), intConst(count));
     for (int64_t each = 0; each < count; ++each)
       kernel.prefetch(weights, add(nextPanel, mul(add(share, intConst(each)), spacing)));

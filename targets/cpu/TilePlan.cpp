@@ -8,6 +8,7 @@
 namespace onnxrule::cpu {
 
 using namespace stage;
+using kernels::ceilDiv;
 using kernels::estimate;
 using kernels::estimateCount;
 
@@ -139,20 +140,35 @@ private:
     byte = newIndex(intConst(bytesPerDot));
     substituteInSum({{innermost, add(mul(word, intConst(bytesPerDot)), byte)}});
     innermost = word;
-    plan.usesByteDots = true;
+    plan.termsPerStep = bytesPerDot;
     plan.unrollsInnermost = asInt(extentOf(word)).value_or(maxDim) <= 2;
   }
 
+  /// Copies each known load that only the columns move into their order, as a bias that several phases share.
+  Expr lineUpKnown(Expr expr, ExprSpan columns) {
+    return transform(expr, [&](Expr node) {
+      if (node->op != Op::Load || !readsOnlyKnown(node) || kernels::isContiguous(node, columns[0], columns[1]) ||
+          !llvm::all_of(node->freeVars, [&](Expr var) { return kernels::contains(columns, var); }))
+        return node;
+      auto [copy, element] = kernels::materialize(node, columns, map->origin);
+      ahead.push_back(copy);
+      return kernels::flatten(element);
+    });
+  }
+
   void mergeColumns() {
-    const kernels::Nest &nest = plan.nest;
+    kernels::Nest &nest = plan.nest;
     while (nest.indices.size() > 1) {
-      Expr outer = nest.indices[nest.indices.size() - 2];
-      auto joins = [&](Expr expr) { return expr == nullptr || kernels::isContiguous(expr, outer, plan.column); };
-      if (!kernels::isContiguousAddress(nest.position[0], outer, plan.column) || !joins(nest.body) ||
-          !joins(otherFactor()) || !joins(plan.reduction.initial) || !dependsOn(vectorFactor(), outer) ||
-          !(readsOnlyKnown(vectorFactor()) || joins(vectorFactor())))
+      Exprs pair = {nest.indices[nest.indices.size() - 2], plan.column};
+      auto joins = [&](Expr expr) { return expr == nullptr || kernels::isContiguous(expr, pair[0], pair[1]); };
+      if (!kernels::isContiguousAddress(nest.position[0], pair[0], pair[1]) || !joins(otherFactor()) ||
+          !dependsOn(vectorFactor(), pair[0]) || !(readsOnlyKnown(vectorFactor()) || joins(vectorFactor())))
         return;
-      plan.column = merge(outer, plan.column);
+      nest.body = lineUpKnown(nest.body, pair);
+      plan.reduction.initial = lineUpKnown(plan.reduction.initial, pair);
+      if (!joins(nest.body) || !joins(plan.reduction.initial))
+        return;
+      plan.column = merge(pair[0], pair[1]);
     }
   }
 
@@ -200,7 +216,7 @@ private:
                                         !kernels::isContiguous(leader, indices[indices.size() - 2], indices.back()));
   }
 
-  [[nodiscard]] bool splitsBytes() const { return plan.usesByteDots && byteDotsOf(cpu) == ByteDots::Halves; }
+  [[nodiscard]] bool splitsBytes() const { return plan.termsPerStep > 1 && byteDotsOf(cpu) == ByteDots::Halves; }
 
   /// Cycles for one step of a tile, on a core with two multipliers, two load ports and a latency of four.
   [[nodiscard]] double stepCost(int64_t rows, int64_t vectors) const {
@@ -226,7 +242,7 @@ private:
     int64_t rowLimit = std::min(rowExtent, maxRows);
     if (isDynamic || rowStride == nullptr || !isConst(rowStride))
       rowLimit = std::min(rowLimit, maxRowPointers);
-    else if (estimate(rowStride) * (plan.usesByteDots ? 1 : bytes) % 4096 == 0)
+    else if (estimate(rowStride) * bytes / plan.termsPerStep % 4096 == 0)
       rowLimit = std::min<int64_t>(rowLimit, 8);
     int64_t depth = wordsPerColumn();
 
@@ -266,9 +282,7 @@ private:
     Expr stride = strideOf(otherFactor(), plan.row);
     // Windows overlap, so a row brings in no more than the distance to the next.
     int64_t rowBytes =
-        std::clamp<int64_t>(stride != nullptr ? 2 * estimate(stride) / (plan.usesByteDots ? bytesPerDot : 1) : depth, 1,
-                            depth) *
-        bytes;
+        std::clamp<int64_t>(stride != nullptr ? 2 * estimate(stride) / plan.termsPerStep : depth, 1, depth) * bytes;
     int64_t room = std::max(cpu.l2Bytes * 3 / 4 - panelBytes, cpu.l2Bytes / 2);
     plan.rowTilesPerPanel = std::max<int64_t>(room / (rowBytes * plan.rows), 8);
   }
@@ -276,7 +290,7 @@ private:
   [[nodiscard]] bool shouldPack() const {
     if (otherFactor() == nullptr)
       return false;
-    if (readsOnlyKnown(vectorFactor()) || plan.usesByteDots)
+    if (readsOnlyKnown(vectorFactor()) || plan.termsPerStep > 1)
       return true;
     if (isInOther(plan.column))
       return false;

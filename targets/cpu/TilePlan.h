@@ -25,8 +25,8 @@ struct TilePlan {
   stage::Tensor *packed = nullptr;
   /// Whether the innermost index of the reduction is unrolled.
   bool unrollsInnermost = false;
-  /// If set, each step multiplies four adjacent bytes of each factor, of which the term names the first.
-  bool usesByteDots = false;
+  /// Above 1, each step multiplies this many adjacent elements of each factor, of which the term names the first.
+  int64_t termsPerStep = 1;
 };
 
 /// The plan for a map, if it should be tiled. Maps that must be computed first are added to `ahead`.

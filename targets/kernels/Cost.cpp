@@ -21,7 +21,7 @@ bool isUniform(Expr extent, ExprSpan carried) {
 
 } // namespace
 
-Cost costOf(const Tensor *map, int64_t termsPerStep) {
+Cost costOf(const Tensor *map, ExprSpan indices, int64_t termsPerStep) {
   Exprs counted, carried, steps;
   walk(map->body, [&](Expr node) {
     if (node->op == Op::Fold || node->op == Op::While) {
@@ -38,7 +38,7 @@ Cost costOf(const Tensor *map, int64_t termsPerStep) {
   auto valuesOf = [&](Expr node) {
     Exprs extents = {intConst(dependsOnAny(node, steps) ? termsPerStep : 1)};
     for (Expr var : node->freeVars)
-      if (var->op == Op::Index)
+      if (contains(indices, var) || contains(steps, var))
         extents.push_back(isUniform(extentOf(var), carried) ? extentOf(var) : intConst(1));
     return product(extents);
   };

@@ -13,7 +13,7 @@ struct Cost {
   stage::Expr bytes = stage::intConst(0);
 };
 
-/// `termsPerStep` is for a schedule that has each step of the map's loop stand for several.
-Cost costOf(const stage::Tensor *map, int64_t termsPerStep);
+/// The body runs over `indices`. `termsPerStep` is for a schedule that has each step of its loop stand for several.
+Cost costOf(const stage::Tensor *map, stage::ExprSpan indices, int64_t termsPerStep);
 
 } // namespace onnxrule::kernels

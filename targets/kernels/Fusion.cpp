@@ -18,6 +18,8 @@ constexpr int maxKernelNodes = 400;
 constexpr int64_t maxRepeatedWork = 4;
 /// A kernel with a single row runs on one thread, which suits only this many elements.
 constexpr int64_t maxSerialRow = 1 << 14;
+/// A reader would test for each of a join's segments at every element.
+constexpr size_t maxFusedSegments = 2;
 constexpr size_t maxOriginLength = 200;
 
 Expr expand(Expr load) {
@@ -30,11 +32,24 @@ int countNodes(Expr expr) {
   return count;
 }
 
+/// Whether neighbouring elements take turns among a few places, which only a kernel of its own does quickly.
+bool interleaves(const Tensor *view) {
+  constexpr int64_t maxTurns = 4;
+  bool found = false;
+  walk(view->body, [&](Expr node) {
+    found |= node->op == Op::Mod && asInt(node->operands[1]).value_or(maxDim) <= maxTurns &&
+             estimateCount(indicesUsedBy(node, view->indices)) > 4 * maxTurns;
+    return !found;
+  });
+  return found;
+}
+
 /// Maps that cost a reader nothing: views, and scalars, which a kernel computes once on entry.
 bool isFree(const Tensor *map) {
   // Part of a constant is better stored on its own, without the rest.
   if (isView(map))
-    return !map->isKnown || map->body->op != Op::Load || estimate(map->size()) >= estimate(map->body->tensor->size());
+    return map->isKnown ? map->body->op != Op::Load || estimate(map->size()) >= estimate(map->body->tensor->size())
+                        : !interleaves(map);
   return !map->isKnown && asInt(map->size()) == 1 && !map->body->hasLoop && !map->body->hasCheck &&
          workOf(map->body) <= 32;
 }
@@ -182,7 +197,7 @@ private:
   bool shouldInline(Tensor *map, Tensor *reader) {
     Exprs loads = loadsIn(reader->body);
     std::erase_if(loads, [&](Expr load) { return load->tensor != map; });
-    if (loads.empty() || countNodes(reader->body) > maxKernelNodes)
+    if (loads.empty() || countNodes(reader->body) > maxKernelNodes || segmentsOf(map).size() > maxFusedSegments)
       return false;
     Role role = facts[map].role;
     if (role == Role::Anchor)

@@ -5,6 +5,7 @@
 #include "targets/kernels/Structure.h"
 #include "targets/kernels/Uses.h"
 
+#include <map>
 #include <numeric>
 #include <unordered_set>
 
@@ -15,21 +16,16 @@ using namespace stage;
 namespace {
 
 constexpr int64_t maxMargin = 128;
+/// Beyond this, skipping the taps that fall outside beats multiplying a margin's zeros.
+constexpr double maxMarginGrowth = 1.8;
 /// With fewer samples for each element, gathering them costs less than transposing their source.
 constexpr int64_t minSamples = 4;
 /// Rows this far apart would all compete for a few sets of the first cache.
 constexpr int64_t conflictingPitch = 2048;
 
-using Order = std::vector<int>;
-
 Order identityOrder(const Tensor *tensor) {
   Order order(tensor->rank());
   std::iota(order.begin(), order.end(), 0);
-  return order;
-}
-
-Order withoutUnitAxes(const Tensor *tensor, Order order) {
-  std::erase_if(order, [&](int axis) { return asInt(tensor->shape[axis]) == 1; });
   return order;
 }
 
@@ -48,6 +44,13 @@ bool isWindow(Expr factor, ExprSpan indices, ExprSpan reduced) {
     return std::ranges::any_of(
         indicesOf(load), [&](Expr index) { return dependsOnAny(index, indices) && dependsOnAny(index, reduced); });
   });
+}
+
+/// Whether the load's guard stays the same for many steps of the sum.
+bool hasLongRuns(Expr load, const Contraction &sum) {
+  constexpr int64_t minRun = 32;
+  return isFloat(load->type) &&
+         estimateCount(sum.indices) >= minRun * estimateCount(indicesUsedBy(guardOf(load), sum.indices));
 }
 
 /// The indices along which a contraction with a known factor is best vectorised.
@@ -79,18 +82,9 @@ Expr depthOfBytes(Expr load, ExprSpan reduced) {
   return nullptr;
 }
 
-/// The order in which the map's largest source holds the map's axes.
-Order followSource(const Tensor *map) {
-  Expr principal = nullptr;
-  Exprs moving = nonUnit(map->indices);
-  for (Expr load : loadsIn(map->body))
-    if (!load->tensor->isKnown && indicesUsedBy(load, map->indices).size() + 1 >= moving.size() &&
-        (principal == nullptr || estimate(load->tensor->size()) > estimate(principal->tensor->size())))
-      principal = load;
+/// The order in which a load's tensor holds the map's axes.
+Order orderIn(const Tensor *map, Expr principal) {
   Order order = identityOrder(map);
-  if (principal == nullptr || std::ranges::any_of(moving, [&](Expr index) { return !dependsOn(principal, index); }))
-    return order;
-
   Order source = orderOf(principal->tensor);
   auto placeOf = [&](int axis) {
     std::pair<int, int64_t> place{-1, 0};
@@ -105,6 +99,23 @@ Order followSource(const Tensor *map) {
   };
   std::ranges::sort(order, {}, [&](int axis) { return std::pair(placeOf(axis), axis); });
   return order;
+}
+
+/// The order in which most of what the map reads holds the map's axes.
+Order followSource(const Tensor *map) {
+  Exprs moving = nonUnit(map->indices);
+  std::map<Order, int64_t> votes;
+  Order best = identityOrder(map);
+  int64_t most = 0;
+  for (Expr load : loadsIn(map->body)) {
+    size_t used = indicesUsedBy(load, map->indices).size();
+    if (load->tensor->isKnown || used + 1 < moving.size())
+      continue;
+    Order order = used == moving.size() ? orderIn(map, load) : identityOrder(map);
+    if (int64_t count = votes[withoutUnitAxes(map, order)] += estimate(load->tensor->size()); count > most)
+      std::tie(most, best) = std::pair(count, order);
+  }
+  return best;
 }
 
 /// A load at a place that is computed from other loads.
@@ -147,23 +158,10 @@ std::optional<std::pair<int64_t, int64_t>> marginsFor(Expr index, Expr dim) {
   return std::nullopt;
 }
 
-void widenMargins(Tensor *tensor, int axis, int64_t before, int64_t after) {
-  Layout &layout = tensor->layout;
-  layout.before.resize(tensor->rank());
-  layout.after.resize(tensor->rank());
-  layout.before[axis] = std::max(layout.before[axis], before);
-  layout.after[axis] = std::max(layout.after[axis], after);
-}
-
 class LayoutChooser {
 public:
-  LayoutChooser(Program &program, int lanes, bool preparesReads) : lanes(lanes), preparesReads(preparesReads) {
-    for (Tensor *output : tensorsAmong(program.body.yields))
-      pinned.insert(output);
-    forEachStatement(program.body, [&](Statement &statement) {
-      for (Tensor *operand : wholeOperandsOf(statement))
-        pinned.insert(operand);
-    });
+  LayoutChooser(Program &program, int lanes, bool preparesReads)
+      : lanes(lanes), preparesReads(preparesReads), pinned(pinnedTensorsOf(program)) {
     forEachMap(program.body, [&](Tensor *map, Tensors &ahead) { choose(map, ahead); });
   }
 
@@ -205,7 +203,33 @@ private:
     for (const Exprs &side : sum->sides)
       for (Expr factor : side)
         sum->term = replace(sum->term, factor, prepareFactor(factor, map, *sum, column, ahead));
+    if (columns.empty())
+      lineUpWeights(map, *sum, ahead);
     map->body = replace(map->body, sum->result, makeReduction(*sum));
+  }
+
+  /// With too few columns for a vector, lanes run along the sum, which has to step through both factors alike.
+  static void lineUpWeights(const Tensor *map, Contraction &sum, Tensors &ahead) {
+    if (sum.term->op != Op::Mul)
+      return;
+    bool isFirst = readsOnlyKnown(sum.term->operands[0]);
+    Expr weights = sum.term->operands[isFirst ? 0 : 1];
+    Expr other = sum.term->operands[isFirst ? 1 : 0];
+    if (!readsOnlyKnown(weights) || other->op != Op::Load)
+      return;
+    Expr address = addressOf(other->tensor, indicesOf(other));
+    std::ranges::sort(sum.indices, {}, [&](Expr index) {
+      Expr stride = strideIn(address, index);
+      return std::pair(stride != nullptr ? -std::abs(estimate(stride)) : 0, index->id);
+    });
+    Exprs indices = indicesUsedBy(weights, map->indices);
+    std::ranges::copy(indicesUsedBy(weights, sum.indices), std::back_inserter(indices));
+    if (std::ranges::any_of(weights->freeVars,
+                            [&](Expr var) { return !contains(indices, var) || !isConst(extentOf(var)); }))
+      return;
+    auto [copy, element] = materialize(weights, indices, map->origin);
+    ahead.push_back(copy);
+    sum.term = mul(element, other);
   }
 
   /// Makes a factor cheap to read in the innermost loop.
@@ -228,7 +252,7 @@ private:
       bool isLanewise = dependsOn(sum.sides[0][0], column) && dependsOn(sum.sides[1][0], column);
       Expr innermost = isLanewise ? column : depthOfBytes(node, sum.indices);
       if (!isTrue(guardOf(node)) || (slides && isLanewise) || (innermost != nullptr && !isLanewise))
-        return prepareWindow(node, innermost, map->origin, ahead);
+        return prepareWindow(node, innermost, !isLanewise && hasLongRuns(node, sum), map->origin, ahead);
       if (!dependsOn(node, column))
         spreadRows(node->tensor);
       return node;
@@ -296,7 +320,8 @@ private:
   }
 
   /// Reads the window from a tensor that has margins in place of a guard, and the axis of `column` (if any) innermost.
-  Expr prepareWindow(Expr window, Expr column, const std::string &origin, Tensors &ahead) {
+  /// If `maySkip`, it keeps a guard that mostly fails.
+  Expr prepareWindow(Expr window, Expr column, bool maySkip, const std::string &origin, Tensors &ahead) {
     Tensor *source = window->tensor;
     ExprSpan indices = indicesOf(window);
     std::vector<std::pair<int64_t, int64_t>> margins;
@@ -307,6 +332,12 @@ private:
       usesMargins = needed.has_value();
       margins.push_back(needed.value_or(std::pair<int64_t, int64_t>()));
     }
+
+    double growth = 1;
+    for (size_t axis = 0; axis < margins.size(); ++axis)
+      growth *= 1 + static_cast<double>(margins[axis].first + margins[axis].second) /
+                        static_cast<double>(std::max<int64_t>(estimate(source->shape[axis]), 1));
+    usesMargins &= !maySkip || growth < maxMarginGrowth;
 
     source = withInnermost(window, column, origin, ahead);
     if (usesMargins && !canChange(source))

@@ -105,7 +105,7 @@ private:
       if (step < block.statements.size()) {
         Statement &statement = block.statements[step];
         for (Tensor *tensor : tensorsAmong(resultsOf(statement))) {
-          if (!lifeOf.contains(tensor))
+          if (!lifeOf.contains(tensor) || plan.places.contains(tensor))
             continue;
           const Life &life = lives[lifeOf[tensor]];
           if (life.first != tensor)
@@ -141,6 +141,11 @@ private:
       for (size_t position = 0; position < results.size(); ++position) {
         if (!scope.holds(results[position]))
           continue;
+        // A tensor that is computed in parts lives from the first on.
+        if (auto earlier = lifeOf.find(results[position]); earlier != lifeOf.end()) {
+          lives[earlier->second].lastUse = std::max(lives[earlier->second].lastUse, step);
+          continue;
+        }
         Tensor *initial = update != nullptr && !update->initial.empty() ? update->initial[position] : nullptr;
         bool isInPlace = initial != nullptr && lifeOf.contains(initial) && lives[lifeOf[initial]].isKernelResult &&
                          lastUse[initial] == step && std::ranges::count(operands[step], initial) == 1;

@@ -41,13 +41,26 @@ Expr splitReduction(Expr node) {
 
 } // namespace
 
-std::vector<int> orderOf(const Tensor *tensor) {
-  std::vector<int> order = tensor->layout.order;
+Order orderOf(const Tensor *tensor) {
+  Order order = tensor->layout.order;
   if (order.empty()) {
     order.resize(tensor->rank());
     std::iota(order.begin(), order.end(), 0);
   }
   return order;
+}
+
+Order withoutUnitAxes(const Tensor *tensor, Order order) {
+  std::erase_if(order, [&](int axis) { return asInt(tensor->shape[axis]) == 1; });
+  return order;
+}
+
+void widenMargins(Tensor *tensor, int axis, int64_t before, int64_t after) {
+  Layout &layout = tensor->layout;
+  layout.before.resize(tensor->rank());
+  layout.after.resize(tensor->rank());
+  layout.before[axis] = std::max(layout.before[axis], before);
+  layout.after[axis] = std::max(layout.after[axis], after);
 }
 
 Exprs storedShapeOf(const Tensor *tensor) {
@@ -58,7 +71,15 @@ Exprs storedShapeOf(const Tensor *tensor) {
   return shape;
 }
 
+Exprs shifted(ExprSpan indices, ExprSpan start) {
+  Exprs sums;
+  std::ranges::transform(indices, start, std::back_inserter(sums), add);
+  return sums;
+}
+
 Expr addressOf(const Tensor *tensor, ExprSpan indices) {
+  if (tensor->layout.whole != nullptr)
+    return addressOf(tensor->layout.whole, shifted(indices, tensor->layout.start));
   Exprs stored = storedShapeOf(tensor);
   Polynomial address;
   for (int axis : orderOf(tensor))
@@ -119,7 +140,7 @@ Expr Nest::split(Expr index, Expr factor) {
   Expr extent = extentOf(index);
   Expr count = floorDiv(extent, factor);
   bool isEven = mul(count, factor) == extent;
-  Expr outer = newIndex(isEven ? count : floorDiv(add(extent, sub(factor, intConst(1))), factor));
+  Expr outer = newIndex(isEven ? count : ceilDiv(extent, factor));
   Expr inner = newIndex(factor);
   Expr value = add(mul(outer, factor), inner);
   substitute({{index, value}}, isEven ? nullptr : lessThan(value, extent));

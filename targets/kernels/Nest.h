@@ -6,9 +6,14 @@
 namespace onnxrule::kernels {
 
 /// Axes from outermost to innermost.
-std::vector<int> orderOf(const stage::Tensor *tensor);
+using Order = std::vector<int>;
+Order orderOf(const stage::Tensor *tensor);
+Order withoutUnitAxes(const stage::Tensor *tensor, Order order);
+/// Has at least these margins around the axis.
+void widenMargins(stage::Tensor *tensor, int axis, int64_t before, int64_t after);
 /// How many elements the tensor takes in memory along each axis, margins included.
 stage::Exprs storedShapeOf(const stage::Tensor *tensor);
+stage::Exprs shifted(stage::ExprSpan indices, stage::ExprSpan start);
 stage::Expr addressOf(const stage::Tensor *tensor, stage::ExprSpan indices);
 /// The rank-1 view of a tensor's memory. Its layout must be final.
 stage::Tensor *flatViewOf(stage::Tensor *tensor);

@@ -11,6 +11,9 @@ void foldEmptyReductions(stage::Program &program);
 /// Removes statements that neither an output nor a check needs.
 void removeDeadCode(stage::Program &program);
 
+/// Raises the estimates of run-time dims that the model goes on to divide, as an image's sides are.
+void guessDims(stage::Program &program);
+
 /// Turns a map whose loops an earlier map has run into a view of that one.
 void mergeTwins(stage::Program &program);
 
@@ -20,10 +23,6 @@ void hoistSharedLoops(stage::Program &program);
 /// Moves maps into their readers: views always, and others where that repeats no real work.
 void fuse(stage::Program &program);
 
-/// Moves batched products that feed each other, and the maps between them, into a parallel Loop over the batch. Such a
-/// loop holds only Lets and maps, and its one carried tensor is its yields, one after another.
-void chainBatches(stage::Program &program);
-
 /// Splits a contraction in which one column of weights takes more than `maxBytes`.
 void splitLongSums(stage::Program &program, int64_t maxBytes);
 
@@ -32,6 +31,13 @@ void splitLongSums(stage::Program &program, int64_t maxBytes);
 void chooseLayouts(stage::Program &program, int lanes);
 /// Only the orders, with no margins and no copies of what a contraction reads.
 void chooseOrders(stage::Program &program, int lanes);
+
+/// Has the sources of a map that only lines them up computed in their places inside it. Layouts must be chosen.
+void placeJoins(stage::Program &program);
+
+/// Moves maps that feed each other into a parallel Loop over blocks that fit a cache. Such a loop holds only Lets and
+/// maps, and its one carried tensor is the one that its last map is part of. Layouts must be chosen.
+void chainBlocks(stage::Program &program, int64_t cacheBytes);
 
 /// Rewrites each Sort as an Update that runs a heap on each row.
 void expandSorts(stage::Program &program);

@@ -1,5 +1,6 @@
 #include "targets/kernels/Structure.h"
 
+#include "targets/kernels/Passes.h"
 #include "targets/kernels/Uses.h"
 
 #include <set>
@@ -19,15 +20,45 @@ void collectConjuncts(Expr condition, std::set<Expr> &into) {
     collectConjuncts(operand, into);
 }
 
+std::unordered_map<Expr, int64_t> &typicalValues() {
+  static auto *values = new std::unordered_map<Expr, int64_t>;
+  return *values;
+}
+
 } // namespace
 
-int64_t estimate(Expr value) {
-  constexpr int64_t typicalDim = 64;
+Expr threadCount() {
+  static Expr count = newVar(DType::I64, "threads", false, {1, maxDim});
+  return count;
+}
+
+void assumeTypical(Expr var, int64_t value) { typicalValues()[var] = value; }
+
+void guessDims(Program &program) {
+  constexpr int64_t typicalQuotient = 12;
+  constexpr int64_t largestDivisor = 4096;
+  forEachMap(program.body, [&](Tensor *map, Tensors &) {
+    for (Expr dim : map->shape)
+      walk(dim, [&](Expr node) {
+        if (node->op == Op::FloorDiv && node->freeVars.size() == 1 && isConst(node->operands[1])) {
+          int64_t divisor = std::clamp<int64_t>(estimate(node->operands[1]), 1, largestDivisor);
+          if (estimate(node->freeVars[0]) < typicalQuotient * divisor)
+            assumeTypical(node->freeVars[0], typicalQuotient * divisor);
+        }
+        return true;
+      });
+  });
+}
+
+int64_t estimate(Expr value, int64_t anyDim) {
   Substitution samples;
-  for (Expr var : value->freeVars)
+  for (Expr var : value->freeVars) {
+    auto typical = typicalValues().find(var);
     if (var->type == DType::I64)
-      samples[var] = intConst(std::clamp(typicalDim, var->range.low, var->range.high));
-  return asInt(substitute(value, samples)).value_or(typicalDim);
+      samples[var] = intConst(
+          std::clamp(typical != typicalValues().end() ? typical->second : anyDim, var->range.low, var->range.high));
+  }
+  return asInt(substitute(value, samples)).value_or(anyDim);
 }
 
 int64_t estimateCount(ExprSpan indices) {
@@ -70,10 +101,16 @@ bool isView(const Tensor *map) {
 }
 
 bool isStencil(Expr body) {
-  constexpr int minLoads = 9;
+  constexpr int minLoads = 6;
   std::unordered_map<const Tensor *, int> counts;
   return !body->hasLoop &&
          std::ranges::any_of(loadsIn(body), [&](Expr load) { return ++counts[load->tensor] >= minLoads; });
+}
+
+bool callsHost(Expr expr) {
+  bool calls = false;
+  walk(expr, [&](Expr node) { return !(calls |= node->op == Op::Host) && node->readsData; });
+  return calls;
 }
 
 bool guardsOwnBounds(Expr load) {
@@ -133,6 +170,13 @@ Exprs summandsOf(Expr term) {
 
 Expr replace(Expr body, Expr from, Expr to) {
   return transform(body, [&](Expr node) { return node == from ? to : node; });
+}
+
+Tensor *newPart(Exprs indices, Expr body, std::string origin) {
+  Tensor *map = newTensor(body->type, extentsOf(indices), std::move(origin));
+  map->indices = std::move(indices);
+  map->body = body;
+  return map;
 }
 
 std::pair<Tensor *, Expr> materialize(Expr value, ExprSpan indices, std::string origin) {

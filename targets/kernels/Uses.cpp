@@ -35,6 +35,16 @@ Tensors wholeOperandsOf(Statement &statement) {
   return tensorsAmong(operands);
 }
 
+std::unordered_set<const Tensor *> pinnedTensorsOf(Program &program) {
+  Tensors outputs = tensorsAmong(program.body.yields);
+  std::unordered_set<const Tensor *> pinned(outputs.begin(), outputs.end());
+  forEachStatement(program.body, [&](Statement &statement) {
+    for (Tensor *operand : wholeOperandsOf(statement))
+      pinned.insert(operand);
+  });
+  return pinned;
+}
+
 Tensors operandsOf(Statement &statement) {
   Tensors tensors = wholeOperandsOf(statement);
   forEachExpr(statement, [&](Expr &expr) {
@@ -46,7 +56,7 @@ Tensors operandsOf(Statement &statement) {
 
 std::vector<Operand> resultsOf(Statement &statement) {
   if (auto *compute = std::get_if<Compute>(&statement))
-    return {compute->tensor};
+    return {homeOf(compute->tensor)};
   if (auto *let = std::get_if<Let>(&statement))
     return {let->var};
   if (auto *branch = std::get_if<Branch>(&statement))

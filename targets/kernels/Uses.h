@@ -3,6 +3,8 @@
 
 #include "gen/stage/Program.h"
 
+#include <unordered_set>
+
 namespace onnxrule::kernels {
 
 using Tensors = std::vector<stage::Tensor *>;
@@ -15,9 +17,14 @@ inline stage::Tensor *sourceOf(stage::Expr load) {
   return load->tensor->storage != nullptr ? load->tensor->storage : load->tensor;
 }
 
+/// The tensor whose memory a map writes.
+inline stage::Tensor *homeOf(stage::Tensor *map) { return map->layout.whole != nullptr ? map->layout.whole : map; }
+
 /// Tensors that the statement takes whole, and therefore dense and row-major: what it carries, yields, copies or boxes.
 Tensors wholeOperandsOf(stage::Statement &statement);
-/// Those, and the ones that its own expressions load. Statements inside it are not counted.
+/// Those of all statements, and the outputs.
+std::unordered_set<const stage::Tensor *> pinnedTensorsOf(stage::Program &program);
+/// The whole operands, and the tensors that its own expressions load. Statements inside it are not counted.
 Tensors operandsOf(stage::Statement &statement);
 /// The tensors and Vars that it defines for later statements.
 std::vector<stage::Operand> resultsOf(stage::Statement &statement);
@@ -27,7 +34,7 @@ Tensors tensorsAmong(const std::vector<stage::Operand> &operands);
 /// The map that a statement computes, or null.
 stage::Tensor *mapOf(stage::Statement &statement);
 
-/// The statement, if it is a loop that `chainBatches` made.
+/// The statement, if it is a loop that `chainBlocks` made.
 const stage::Loop *chainOf(const stage::Statement &statement);
 
 /// Visits each block that the host runs, inner ones first.
