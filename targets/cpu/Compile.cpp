@@ -61,6 +61,8 @@ std::string describeSchedule(Program &program, const TilePlans &plans) {
 Compiled compile(Program &program, const Options &options) {
   kernels::foldEmptyReductions(program);
   kernels::removeDeadCode(program);
+  if (options.usesBf16)
+    kernels::roundFactors(program, dotsOf(options.cpu, DType::BF16, DType::BF16) == Dots::None);
   TilePlans plans;
   if (options.optimize) {
     kernels::guessDims(program);
@@ -69,11 +71,9 @@ Compiled compile(Program &program, const Options &options) {
     // A panel of four vectors, and the next one that is being fetched, should leave room in the cache for the rows.
     kernels::splitLongSums(program, options.cpu.l2Bytes * 5 / 16 / (4 * options.cpu.lanes()));
     kernels::chooseLayouts(program, options.cpu.lanes());
-    if (!getenv("NOJOIN"))
-      kernels::placeJoins(program);
+    kernels::placeJoins(program);
     kernels::removeDeadCode(program);
-    if (!getenv("NOCHAIN"))
-      kernels::chainBlocks(program, options.cpu.l2Bytes);
+    kernels::chainBlocks(program, options.cpu.l2Bytes);
     plans = planAllTiles(program, options.cpu);
   } else {
     kernels::hoistSharedLoops(program);

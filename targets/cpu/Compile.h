@@ -11,6 +11,8 @@ struct Options {
   bool optimize = true;
   /// Where to stop and give text in place of an object.
   enum class Stop : uint8_t { Scheduled, Loops, Llvm, Assembly, Object } stop = Stop::Object;
+  /// Whether products with weights may round their factors to bf16.
+  bool usesBf16 = false;
 };
 
 struct Compiled {

@@ -194,7 +194,7 @@ bool prefersLanesInLoops(Expr body, ExprSpan indices, Expr index, const Descript
 }
 
 Launch emitMap(Module &module, Tensor *map) {
-  if (std::optional<Launch> transposing = getenv("NOTR") ? std::nullopt : emitTranspose(module, map))
+  if (std::optional<Launch> transposing = emitTranspose(module, map))
     return *transposing;
   return KernelEmitter::build(module, [&](KernelEmitter &kernel) { return MapEmitter(kernel, map).emit(); });
 }

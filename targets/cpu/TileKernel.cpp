@@ -1,6 +1,6 @@
 #include "targets/cpu/TileKernel.h"
 
-#include "targets/cpu/ByteDots.h"
+#include "targets/cpu/Dots.h"
 #include "targets/kernels/Structure.h"
 
 namespace onnxrule::cpu {
@@ -188,8 +188,8 @@ private:
   }
 
   void addTerms(Values &sums, llvm::ArrayRef<Expr> terms) {
-    if (plan.termsPerStep > 1)
-      return addByteDots(kernel, sums, terms);
+    if (plan.dots != Dots::None)
+      return addDots(kernel, plan.dots, sums, terms);
     for (auto [sum, term] : llvm::zip_equal(sums, terms))
       sum = emit::emitCombine(kernel.getBuilder(), plan.reduction.op, term->type, sum, kernel.emit(term, lanes));
   }

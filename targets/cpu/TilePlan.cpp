@@ -1,7 +1,7 @@
 #include "targets/cpu/TilePlan.h"
 
 #include "gen/stage/Polynomial.h"
-#include "targets/cpu/ByteDots.h"
+#include "targets/cpu/Dots.h"
 #include "targets/cpu/MapKernel.h"
 #include "targets/kernels/Structure.h"
 
@@ -63,7 +63,7 @@ public:
     orderReduction();
     if (!plan.unrollsInnermost)
       mergeReduction();
-    groupBytes();
+    groupTerms();
     chooseTile();
     chooseOrder();
     if (shouldPack())
@@ -115,19 +115,21 @@ private:
     }
   }
 
-  /// Takes the innermost index four bytes at a time, where the CPU has an instruction for that.
-  void groupBytes() {
+  /// Takes the innermost index several elements at a time, where the CPU has an instruction for that.
+  void groupTerms() {
     Expr &innermost = plan.reduction.indices.back();
-    auto widens = [](const Exprs &side, DType type) {
-      return side.size() == 1 && side[0]->op == Op::Cast && side[0]->type == DType::I32 &&
-             side[0]->operands[0]->op == Op::Load && side[0]->operands[0]->type == type;
+    auto narrowTypeOf = [](const Exprs &side) {
+      bool widens = side.size() == 1 && side[0]->op == Op::Cast && byteSize(side[0]->type) == 4 &&
+                    side[0]->operands[0]->op == Op::Load;
+      return widens && isFloat(side[0]->type) == isHalf(side[0]->operands[0]->type) ? side[0]->operands[0]->type
+                                                                                    : DType::F32;
     };
-    if (byteDotsOf(cpu) == ByteDots::None || !widens(otherFactors, DType::U8) || !widens(vectorFactors, DType::I8) ||
-        isInOther(plan.column) || !isTrue(guardOf(otherFactor()->operands[0])) ||
-        strideOf(otherFactor(), innermost) != intConst(1) ||
-        asInt(mod(extentOf(innermost), intConst(bytesPerDot))) != 0)
+    Dots dots = dotsOf(cpu, narrowTypeOf(otherFactors), narrowTypeOf(vectorFactors));
+    int64_t count = termsPerDot(narrowTypeOf(otherFactors));
+    if (dots == Dots::None || isInOther(plan.column) || !isTrue(guardOf(otherFactor()->operands[0])) ||
+        strideOf(otherFactor(), innermost) != intConst(1) || asInt(mod(extentOf(innermost), intConst(count))) != 0)
       return;
-    if (byteDotsOf(cpu) == ByteDots::Signed) {
+    if (dots == Dots::SignedBytes) {
       Exprs indices = plan.batch;
       indices.push_back(plan.column);
       Expr total = makeReduction({Op::Add, plan.reduction.indices, zero(DType::I32), vectorFactor()});
@@ -136,11 +138,12 @@ private:
       ahead.push_back(offsets);
       plan.reduction.initial = add(plan.reduction.initial, kernels::flatten(offset));
     }
-    Expr word = newIndex(floorDiv(extentOf(innermost), intConst(bytesPerDot)));
-    byte = newIndex(intConst(bytesPerDot));
-    substituteInSum({{innermost, add(mul(word, intConst(bytesPerDot)), byte)}});
+    Expr word = newIndex(floorDiv(extentOf(innermost), intConst(count)));
+    inDot = newIndex(intConst(count));
+    substituteInSum({{innermost, add(mul(word, intConst(count)), inDot)}});
     innermost = word;
-    plan.termsPerStep = bytesPerDot;
+    plan.termsPerStep = count;
+    plan.dots = dots;
     plan.unrollsInnermost = asInt(extentOf(word)).value_or(maxDim) <= 2;
   }
 
@@ -216,7 +219,7 @@ private:
                                         !kernels::isContiguous(leader, indices[indices.size() - 2], indices.back()));
   }
 
-  [[nodiscard]] bool splitsBytes() const { return plan.termsPerStep > 1 && byteDotsOf(cpu) == ByteDots::Halves; }
+  [[nodiscard]] bool splitsBytes() const { return plan.dots == Dots::ByteHalves; }
 
   /// Cycles for one step of a tile, on a core with two multipliers, two load ports and a latency of four.
   [[nodiscard]] double stepCost(int64_t rows, int64_t vectors) const {
@@ -309,8 +312,8 @@ private:
     std::ranges::copy(plan.reduction.indices, std::back_inserter(indices));
     Expr which = newIndex(intConst(static_cast<int64_t>(vectorFactors.size())));
     indices.insert(indices.end(), {which, offset});
-    if (byte != nullptr)
-      indices.push_back(byte);
+    if (inDot != nullptr)
+      indices.push_back(inDot);
 
     Expr value = nullptr;
     for (auto [position, factor] : llvm::enumerate(vectorFactors)) {
@@ -330,8 +333,8 @@ private:
       Expr read = substitute(element, {{which, intConst(static_cast<int64_t>(position))}});
       plan.reduction.term = kernels::replace(plan.reduction.term, factor, cast(read, factor->type));
     }
-    if (byte != nullptr)
-      plan.reduction.term = substitute(plan.reduction.term, {{byte, intConst(0)}});
+    if (inDot != nullptr)
+      plan.reduction.term = substitute(plan.reduction.term, {{inDot, intConst(0)}});
   }
 
   Tensor *map;
@@ -340,8 +343,8 @@ private:
   TilePlan plan;
   /// The parts of the term that are read in vectors (all of it, for a plain reduction), and the rest.
   Exprs vectorFactors, otherFactors;
-  /// Counts the bytes of one dot product.
-  Expr byte = nullptr;
+  /// Counts the terms of one dot product.
+  Expr inDot = nullptr;
 };
 
 } // namespace

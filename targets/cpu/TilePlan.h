@@ -1,7 +1,7 @@
 // The CPU schedule of contractions and long reductions: a tile of results held in registers while the sum runs.
 #pragma once
 
-#include "targets/cpu/Description.h"
+#include "targets/cpu/Dots.h"
 #include "targets/kernels/Nest.h"
 #include "targets/kernels/Uses.h"
 
@@ -27,6 +27,7 @@ struct TilePlan {
   bool unrollsInnermost = false;
   /// Above 1, each step multiplies this many adjacent elements of each factor, of which the term names the first.
   int64_t termsPerStep = 1;
+  Dots dots = Dots::None;
 };
 
 /// The plan for a map, if it should be tiled. Maps that must be computed first are added to `ahead`.

@@ -22,6 +22,7 @@ Compiles an ONNX model into a shared library, with a C header beside it.
   --cpu NAME         native (the default), x86-64, x86-64-v2, x86-64-v3 (AVX2), x86-64-v4 (AVX-512), aarch64,
                      or a name that LLVM knows, such as znver4 or neoverse-n1
   --dim NAME=SIZE    fix a named dim of the inputs; may be repeated
+  --precision NAME   f32 (the default), or bf16, which rounds the factors of products with weights
   --prefix NAME      what the library's C functions start with (default: from the library's name)
   -O0                turn off rewrites, fusion and tuning
   --check            then compare the library with ONNX Runtime, through the Python package
@@ -92,13 +93,18 @@ void chooseOutputs(Request &request) {
 } // namespace
 
 Request parseCommandLine(int argc, char **argv) {
-  enum Code : uint16_t { Operand = 1, Target = 256, Cpu, Dim, Prefix, Emit, Check, Version };
-  constexpr option options[] = {
-      {"output", required_argument, nullptr, 'o'},    {"target", required_argument, nullptr, Target},
-      {"cpu", required_argument, nullptr, Cpu},       {"dim", required_argument, nullptr, Dim},
-      {"prefix", required_argument, nullptr, Prefix}, {"emit", required_argument, nullptr, Emit},
-      {"check", no_argument, nullptr, Check},         {"help", no_argument, nullptr, 'h'},
-      {"version", no_argument, nullptr, Version},     {}};
+  enum Code : uint16_t { Operand = 1, Target = 256, Cpu, Dim, Precision, Prefix, Emit, Check, Version };
+  constexpr option options[] = {{"output", required_argument, nullptr, 'o'},
+                                {"target", required_argument, nullptr, Target},
+                                {"cpu", required_argument, nullptr, Cpu},
+                                {"dim", required_argument, nullptr, Dim},
+                                {"prefix", required_argument, nullptr, Prefix},
+                                {"emit", required_argument, nullptr, Emit},
+                                {"precision", required_argument, nullptr, Precision},
+                                {"check", no_argument, nullptr, Check},
+                                {"help", no_argument, nullptr, 'h'},
+                                {"version", no_argument, nullptr, Version},
+                                {}};
   Request request;
   std::string target = "cpu";
   std::vector<std::string> inputs;
@@ -125,6 +131,11 @@ Request parseCommandLine(int argc, char **argv) {
       break;
     case Dim:
       parseDim(value, request.dims);
+      break;
+    case Precision:
+      if (value != "f32" && value != "bf16")
+        fail("unknown precision '" + value + "': use f32 or bf16");
+      request.usesBf16 = value == "bf16";
       break;
     case Prefix:
       if (!isUsablePrefix(value))
@@ -155,6 +166,10 @@ Request parseCommandLine(int argc, char **argv) {
     fail("more than one model given: '" + inputs[0] + "' and '" + inputs[1] + "'");
   if (request.check && request.stage != Stage::Library)
     fail("--check needs a library, so it cannot go with --emit");
+  if (request.usesBf16 && target != "cpu")
+    fail("--precision bf16 is only for --target cpu");
+  if (request.usesBf16 && request.check)
+    fail("--check holds a library to the accuracy of f32, so it cannot go with --precision bf16");
   request.input = inputs.front();
   checkTarget(target, request.stage);
   chooseOutputs(request);

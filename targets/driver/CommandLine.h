@@ -19,6 +19,7 @@ struct Request {
   std::map<std::string, int64_t> dims;
   Stage stage = Stage::Library;
   bool optimize = true;
+  bool usesBf16 = false;
   bool check = false;
   /// If set, the request is only to print this.
   std::string reply;

@@ -85,6 +85,8 @@ cpu::Options::Stop stopFor(Stage stage) {
 
 void compile(const Request &request) {
   cpu::Description cpu = cpu::describe(request.cpu);
+  // Trading multiplications for additions gains less than rounding does, and rules it out.
+  cpu.hasSeparateAdders &= !request.usesBf16;
   if (request.stage == Stage::Library)
     checkCanLink(cpu);
 
@@ -110,7 +112,7 @@ void compile(const Request &request) {
   if (request.stage <= Stage::Fused)
     return writeText(request.output, graph::printProgram(context, program));
 
-  cpu::Compiled compiled = cpu::compile(program, {cpu, request.optimize, stopFor(request.stage)});
+  cpu::Compiled compiled = cpu::compile(program, {cpu, request.optimize, stopFor(request.stage), request.usesBf16});
   if (request.stage == Stage::Library)
     writeLibrary(program, compiled, cpu, request.output, request.prefix);
   else

@@ -14,16 +14,18 @@ namespace onnxrule::kernels {
 using namespace stage;
 
 namespace {
-double knob(const char *n, double d) { return getenv(n) ? atof(getenv(n)) : d; }
 
 /// How far back the members of a chain may stand.
 constexpr size_t window = 32;
 /// A contraction keeps the multipliers busy if it uses each element of a factor this often.
-const double minReuse = knob("REUSE", 40);
+constexpr double minReuse = 40;
 /// Neighbouring blocks both compute the rows that their windows share.
-const double maxRepetition = knob("REP", 1.15);
+constexpr double maxRepetition = 1.15;
 /// An operation takes as long as this many bytes take to go to the last cache and back.
-const double bytesPerOperation = knob("BPO", 0.25);
+constexpr double bytesPerOperation = 0.25;
+
+/// Of the cache, for blocks and weights. The rest is for what streams through.
+constexpr double usableShare = 0.6;
 
 /// Chains matter when run-time dims turn out large, and cost little when they don't.
 constexpr int64_t largeDim = 384;
@@ -35,7 +37,7 @@ double estimateBytes(const Tensor *tensor) { return estimateLarge(tensor->size()
 double estimateRoom(const Region &region) {
   double count = 1;
   for (const Span &span : region)
-    count *= (estimateLarge(span.room));
+    count *= estimateLarge(span.room);
   return count;
 }
 
@@ -86,7 +88,7 @@ Chain startChain(Tensor *last, llvm::ArrayRef<int> fixed, int blocked, int64_t g
   return chain;
 }
 
-/// The loop over the items, whose blocks are as long as `size`, with the position of each.
+/// The loop over the items, with the position of each.
 Loop loopOverItems(const Chain &chain, Expr granules) {
   const auto &[last, region] = chain.last();
   Expr dim = last->shape[chain.blocked];
@@ -237,7 +239,7 @@ private:
         reversed.push_back(std::move(block.statements[end]));
         continue;
       }
-      auto [size, loop] = buildChain(chain, static_cast<int64_t>(cacheBytes * knob("FIT", 0.6)));
+      auto [size, loop] = buildChain(chain, static_cast<int64_t>(cacheBytes * usableShare));
       reversed.emplace_back(std::move(loop));
       reversed.emplace_back(size);
     }
@@ -260,9 +262,7 @@ private:
     return sum && !readsOnlyKnown(sum->sides[0][0]) && !readsOnlyKnown(sum->sides[1][0]) && map->rank() > 2;
   }
 
-  [[nodiscard]] bool isLarge(const Tensor *tensor) const {
-    return estimateBytes(tensor) > cacheBytes * knob("LARGE", 0.5);
-  }
+  [[nodiscard]] bool isLarge(const Tensor *tensor) const { return estimateBytes(tensor) > cacheBytes / 2; }
 
   Chain bestChain(Tensor *last, const Tensors &earlier) {
     Chain best;
@@ -304,8 +304,8 @@ private:
             return false;
           continue;
         }
-        whole *= (estimateLarge(extentOf(index)));
-        block *= (estimateLarge(span.room));
+        whole *= estimateLarge(extentOf(index));
+        block *= estimateLarge(span.room);
         runTimeAxes += !span.isWhole() && !isConst(extentOf(index)) ? 1 : 0;
       }
       // Many short sequences would each make an item of a few rows.
@@ -371,14 +371,14 @@ private:
         continue;
       chain.members.push_back({map, *region});
       double weights = bytesRead(chain, [](Tensor *source) { return source->isKnown; });
-      if (blockBytes + bytes + weights * knob("WEIGHT", 1) > cacheBytes * knob("FIT", 0.6)) {
+      if (blockBytes + bytes + weights > cacheBytes * usableShare) {
         chain.members.pop_back();
         continue;
       }
       blockBytes += bytes;
       // One launch for a whole batch of small products is a gain too.
       saved += isLarge(map) || (isBatch(map) && isBatch(chain.last().map)) ? estimateBytes(map) : 0;
-      saved -= std::max(repetition - 1, 0.0) * bytesPerOperation * (estimateLarge(map->size())) *
+      saved -= std::max(repetition - 1, 0.0) * bytesPerOperation * estimateLarge(map->size()) *
                static_cast<double>(workOf(map->body)) / 2;
       // A large source is better left to a chain of its own, with the maps that read it.
       double gain =

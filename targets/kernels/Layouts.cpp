@@ -71,13 +71,14 @@ Exprs columnsOf(const Tensor *map, const Contraction &sum, int lanes) {
   return {};
 }
 
-/// Unsigned bytes are multiplied four at a time. Gives the load's first index along which a sum can take them so.
-Expr depthOfBytes(Expr load, ExprSpan reduced) {
-  if (load->type != DType::U8)
+/// Unsigned bytes and bf16 are multiplied 32 bits at a time. Gives the load's first index along which a sum can take
+/// them so.
+Expr depthOfNarrow(Expr load, ExprSpan reduced) {
+  if (load->type != DType::U8 && load->type != DType::BF16)
     return nullptr;
   for (Expr index : indicesOf(load))
     for (Expr step : reduced)
-      if (strideIn(index, step) == intConst(1) && asInt(mod(extentOf(step), intConst(4))) == 0)
+      if (strideIn(index, step) == intConst(1) && asInt(mod(extentOf(step), intConst(4 / byteSize(load->type)))) == 0)
         return index;
   return nullptr;
 }
@@ -238,7 +239,7 @@ private:
       return factor;
     bool slides = isWindow(factor, map->indices, sum.indices);
     if (!slides && !dependsOn(factor, column) && workOf(factor) > 1 && factor->op != Op::Load &&
-        (factor->op != Op::Cast || isFloat(factor->type))) {
+        (factor->op != Op::Cast || (isFloat(factor->type) && factor->operands[0]->type != DType::BF16))) {
       Exprs indices = indicesUsedBy(factor, map->indices);
       std::ranges::copy(indicesUsedBy(factor, sum.indices), std::back_inserter(indices));
       auto [values, element] = materialize(factor, indices, map->origin);
@@ -250,7 +251,7 @@ private:
         return node;
       // A factor that is read in vectors, yet cannot be packed, has to hold the columns side by side.
       bool isLanewise = dependsOn(sum.sides[0][0], column) && dependsOn(sum.sides[1][0], column);
-      Expr innermost = isLanewise ? column : depthOfBytes(node, sum.indices);
+      Expr innermost = isLanewise ? column : depthOfNarrow(node, sum.indices);
       if (!isTrue(guardOf(node)) || (slides && isLanewise) || (innermost != nullptr && !isLanewise))
         return prepareWindow(node, innermost, !isLanewise && hasLongRuns(node, sum), map->origin, ahead);
       if (!dependsOn(node, column))

@@ -11,6 +11,9 @@ void foldEmptyReductions(stage::Program &program);
 /// Removes statements that neither an output nor a check needs.
 void removeDeadCode(stage::Program &program);
 
+/// Rounds the factors of products with weights to bf16.
+void roundFactors(stage::Program &program, bool onlyWeights);
+
 /// Raises the estimates of run-time dims that the model goes on to divide, as an image's sides are.
 void guessDims(stage::Program &program);
 

@@ -54,7 +54,7 @@ def build(results, opset, ml_opset):
     return Builder(flat, {"": opset, "ai.onnx.ml": ml_opset, "ai.onnx.preview.training": 1})
 
 
-def run(built, mode):
+def run(built, mode, **options):
     """Runs a built model in one of the modes "static", "unknown" (dims), "constant" (inputs) and "O0"."""
     model, feed = {
         "static": lambda: (built.model, built.feed),
@@ -62,13 +62,14 @@ def run(built, mode):
         "unknown": lambda: (with_unknown_dims(built.model, built.resizable), built.feed),
         "constant": lambda: with_constant_inputs(built.model, built.feed),
     }[mode]()
-    return onnxrule.InferenceSession(model.SerializeToString(), optimize=mode != "O0").run(None, feed)
+    return onnxrule.InferenceSession(model.SerializeToString(), optimize=mode != "O0", **options).run(None, feed)
 
 
-def check(*results, opset=22, ml_opset=5, modes=DEFAULT_MODES, rtol=1e-4, atol=1e-5, expected=None):
+def check(*results, opset=22, ml_opset=5, modes=DEFAULT_MODES, rtol=1e-4, atol=1e-5, expected=None, **options):
     """Asserts that the results agree with ONNX Runtime's, or with the list `expected`, in each mode.
 
     Each mode is one compile, so it is much quicker to pass many results to one call than to make many calls.
+    `options` are those of the session.
     """
     __tracebackhide__ = True
     built = build(results, opset, ml_opset)
@@ -76,7 +77,7 @@ def check(*results, opset=22, ml_opset=5, modes=DEFAULT_MODES, rtol=1e-4, atol=1
         expected = peer_session(built.model.SerializeToString(), optimize=False).run(None, built.feed)
     built.declare_outputs(expected)
     for mode in modes:
-        if found := difference(run(built, mode), list(expected), rtol, atol):
+        if found := difference(run(built, mode, **options), list(expected), rtol, atol):
             pytest.fail(f"in mode {mode}, {found}")
 
 

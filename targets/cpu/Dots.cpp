@@ -1,4 +1,4 @@
-#include "targets/cpu/ByteDots.h"
+#include "targets/cpu/Dots.h"
 
 #include "targets/kernels/Uses.h"
 
@@ -13,18 +13,17 @@ namespace {
 
 class DotEmitter {
 public:
-  explicit DotEmitter(KernelEmitter &kernel)
-      : kernel(kernel), builder(kernel.getBuilder()), lanes(kernel.getCpu().lanes()),
-        kind(byteDotsOf(kernel.getCpu())) {}
+  DotEmitter(KernelEmitter &kernel, Dots kind)
+      : kernel(kernel), builder(kernel.getBuilder()), lanes(kernel.getCpu().lanes()), kind(kind) {}
 
   Value add(Value sum, Expr term) {
     Expr shared = term->operands[0]->operands[0];
     Expr packed = term->operands[1]->operands[0];
-    if (shared->type != DType::U8)
+    if (kind == Dots::Bf16 ? dependsOn(shared, kernel.getLane()) : shared->type != DType::U8)
       std::swap(shared, packed);
     Values left = partsOf(shared);
     Values right = partsOf(packed);
-    if (kind != ByteDots::Halves)
+    if (kind != Dots::ByteHalves)
       return call(sum.getType(), {sum, left[0], right[0]});
     for (auto [x, y] : llvm::zip_equal(left, right))
       sum = LLVM::AddOp::create(builder, sum, call(sum.getType(), {x, y}));
@@ -33,9 +32,11 @@ public:
 
 private:
   [[nodiscard]] std::string intrinsic() const {
+    if (kind == Dots::Bf16)
+      return kernel.getCpu().isX86() ? "x86.avx512bf16.dpbf16ps.512" : "aarch64.neon.bfdot";
     if (!kernel.getCpu().isX86())
-      return kind == ByteDots::Direct ? "aarch64.neon.usdot" : "aarch64.neon.sdot";
-    if (kind == ByteDots::Direct)
+      return kind == Dots::Bytes ? "aarch64.neon.usdot" : "aarch64.neon.sdot";
+    if (kind == Dots::Bytes)
       return "x86.avx512.vpdpbusd." + std::to_string(32 * lanes);
     if (lanes == 16)
       return "x86.avx512.pmaddw.d.512";
@@ -47,7 +48,7 @@ private:
         .getResult(0);
   }
 
-  /// Four bytes in each lane.
+  /// 32 bits in each lane.
   Value read(Expr load, mlir::Type type) {
     Expr address = substitute(load->operands[0], {{kernel.getLane(), intConst(0)}});
     if (dependsOn(load, kernel.getLane()))
@@ -61,19 +62,21 @@ private:
     Values &parts = loaded[load];
     if (!parts.empty())
       return parts;
-    DType type = kind == ByteDots::Halves ? DType::U16 : DType::U8;
-    int64_t count = lanes * bytesPerDot / byteSize(type);
+    if (kind == Dots::Bf16)
+      return parts = {read(load, mlir::VectorType::get({2 * lanes}, builder.getBF16Type()))};
+    DType type = kind == Dots::ByteHalves ? DType::U16 : DType::U8;
+    int64_t count = lanes * termsPerDot(type);
     auto constant = [&](int64_t value) { return emit::emitConstant(builder, intConst(value, type), count); };
     Value bytes = read(load, emit::storageType(builder, type, count));
     bool isUnsigned = load->type == DType::U8;
-    if (kind == ByteDots::Halves && isUnsigned) {
+    if (kind == Dots::ByteHalves && isUnsigned) {
       parts.push_back(LLVM::AndOp::create(builder, bytes, constant(0xff)));
       parts.push_back(LLVM::LShrOp::create(builder, bytes, constant(8)));
-    } else if (kind == ByteDots::Halves) {
+    } else if (kind == Dots::ByteHalves) {
       Value eight = constant(8);
       parts.push_back(LLVM::AShrOp::create(builder, LLVM::ShlOp::create(builder, bytes, eight), eight));
       parts.push_back(LLVM::AShrOp::create(builder, bytes, eight));
-    } else if (kind == ByteDots::Signed && isUnsigned) {
+    } else if (kind == Dots::SignedBytes && isUnsigned) {
       parts.push_back(LLVM::XOrOp::create(builder, bytes, constant(signedDotOffset)));
     } else {
       parts.push_back(bytes);
@@ -84,22 +87,26 @@ private:
   KernelEmitter &kernel;
   emit::Builder &builder;
   int64_t lanes;
-  ByteDots kind;
+  Dots kind;
   llvm::DenseMap<Expr, Values> loaded;
 };
 
 } // namespace
 
-ByteDots byteDotsOf(const Description &cpu) {
+Dots dotsOf(const Description &cpu, DType shared, DType packed) {
+  if (shared == DType::BF16 && packed == DType::BF16)
+    return (cpu.isX86() ? cpu.vectorBytes == 64 && cpu.has("avx512bf16") : cpu.has("bf16")) ? Dots::Bf16 : Dots::None;
+  if (shared != DType::U8 || packed != DType::I8)
+    return Dots::None;
   if (cpu.isX86())
-    return cpu.has(cpu.vectorBytes == 64 ? "avx512vnni" : "avxvnni") ? ByteDots::Direct : ByteDots::Halves;
+    return cpu.has(cpu.vectorBytes == 64 ? "avx512vnni" : "avxvnni") ? Dots::Bytes : Dots::ByteHalves;
   if (cpu.has("i8mm"))
-    return ByteDots::Direct;
-  return cpu.has("dotprod") ? ByteDots::Signed : ByteDots::None;
+    return Dots::Bytes;
+  return cpu.has("dotprod") ? Dots::SignedBytes : Dots::None;
 }
 
-void addByteDots(KernelEmitter &kernel, Values &sums, llvm::ArrayRef<Expr> terms) {
-  DotEmitter dots(kernel);
+void addDots(KernelEmitter &kernel, Dots kind, Values &sums, llvm::ArrayRef<Expr> terms) {
+  DotEmitter dots(kernel, kind);
   for (auto [sum, term] : llvm::zip_equal(sums, terms))
     sum = dots.add(sum, term);
 }
