@@ -357,7 +357,7 @@ private:
 
   /// Takes in earlier maps while they fit the cache, and ends where the chain gains most.
   void grow(Chain &chain, const Tensors &earlier) {
-    double items = std::max((estimateLarge(chain.last().map->size())) / estimateRoom(chain.last().region), 1e-9);
+    double items = std::max(estimateLarge(chain.last().map->size()) / estimateRoom(chain.last().region), 1e-9);
     double blockBytes = 0, saved = 0;
     size_t bestCount = 1;
     for (Tensor *map : earlier) {

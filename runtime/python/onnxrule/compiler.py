@@ -21,12 +21,15 @@ def compile_model(
     optimize: bool = True,
     cpu: str | None = None,
     dims: Mapping[str, int] | None = None,
+    precision: str | None = None,
 ) -> None:
-    """Writes `library`, and its C header beside it. The options are --target, -O0 if false, --cpu and --dim."""
+    """Writes `library`, and its C header beside it. The options are onnx-compile's; `optimize=False` is -O0."""
     command = [os.fspath(_COMPILER), os.path.abspath(model), "-o", os.path.abspath(library), f"--target={target}"]
     command += [f"--dim={name}={size}" for name, size in (dims or {}).items()]
     if cpu is not None:
         command.append(f"--cpu={cpu}")
+    if precision is not None:
+        command.append(f"--precision={precision}")
     if not optimize:
         command.append("-O0")
     result = subprocess.run(command, stdin=subprocess.DEVNULL, capture_output=True, text=True, errors="replace")

@@ -48,6 +48,7 @@ class InferenceSession(_native.Session):
         optimize: bool | None = None,
         cpu: str | None = None,
         dims: Mapping[str, int] | None = None,
+        precision: str | None = None,
     ) -> None:
         _check_providers(providers)
         self._options = options = sess_options or SessionOptions()
@@ -65,15 +66,17 @@ class InferenceSession(_native.Session):
                 source = Path(path_or_bytes)
             with source.open("rb") as stream:
                 if stream.read(len(_LIBRARY_MAGIC)) == _LIBRARY_MAGIC:
-                    if cpu is not None or dims or optimize is not None:
-                        raise InvalidArgument("the model is already compiled, so cpu, dims and optimize cannot apply")
+                    if cpu is not None or dims or precision or optimize is not None:
+                        raise InvalidArgument("the model is already compiled, so options for compiling cannot apply")
                     library = source
                 else:
                     if optimize is None:
                         optimize = options.graph_optimization_level != GraphOptimizationLevel.ORT_DISABLE_ALL
                     library = Path(folder, "model.so")
                     dims = options.dims if dims is None else dims
-                    compile_model(source, library, target=target, optimize=optimize, cpu=cpu, dims=dims)
+                    compile_model(
+                        source, library, target=target, optimize=optimize, cpu=cpu, dims=dims, precision=precision
+                    )
                     self._metadata = read_metadata(stream)
             super().__init__(os.fsencode(library), threads)
 
