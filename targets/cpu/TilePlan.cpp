@@ -206,6 +206,19 @@ private:
            (readsOnlyKnown(vectorFactor()) || readsAdjacentColumns() || rowCount() > 2);
   }
 
+  /// How many elements of each row's window wait in registers for another row, if the innermost loop is unrolled.
+  [[nodiscard]] int64_t sharedPerRow() const {
+    if (plan.row == nullptr || otherFactor() == nullptr)
+      return 0;
+    Expr tap = plan.reduction.indices.back();
+    Expr rowStride = strideOf(otherFactor(), plan.row);
+    Expr tapStride = strideOf(otherFactor(), tap);
+    if (rowStride == nullptr || tapStride == nullptr || estimate(tapStride) == 0)
+      return 0;
+    int64_t step = divideUp(std::abs(estimate(rowStride)), std::abs(estimate(tapStride)));
+    return std::clamp<int64_t>(estimate(extentOf(tap)) - step, 0, step);
+  }
+
   /// The innermost loop takes the shortest steps through the factor that is not packed.
   void orderReduction() {
     Exprs &indices = plan.reduction.indices;
@@ -215,8 +228,12 @@ private:
       return std::pair(stride != nullptr ? -std::abs(estimate(stride)) : -maxDim, index->id);
     });
     bool isShort = asInt(extentOf(indices.back())).value_or(maxDim) <= maxUnrolledTaps;
-    plan.unrollsInnermost = isShort && (isInOther(plan.column) || indices.size() == 1 ||
-                                        !kernels::isContiguous(leader, indices[indices.size() - 2], indices.back()));
+    // A wide tile has no registers to spare for what its rows share.
+    bool overlaps = sharedPerRow() > 0 && estimate(extentOf(plan.column)) > cpu.lanes();
+    plan.unrollsInnermost =
+        isShort && (isInOther(plan.column) ||
+                    (!overlaps && (indices.size() == 1 ||
+                                   !kernels::isContiguous(leader, indices[indices.size() - 2], indices.back()))));
   }
 
   [[nodiscard]] bool splitsBytes() const { return plan.dots == Dots::ByteHalves; }
@@ -252,7 +269,7 @@ private:
     double best = HUGE_VAL;
     for (int64_t vectors = 1; vectors <= std::clamp<int64_t>(columnVectors, 1, maxVectors); ++vectors) {
       for (int64_t rows = 1; rows <= std::max<int64_t>(rowLimit, 1); ++rows) {
-        int64_t inputs = isInOther(plan.column) ? rows + 1 : 0;
+        int64_t inputs = isInOther(plan.column) ? rows * std::max<int64_t>(sharedPerRow(), 1) + 1 : 0;
         // A sum of several products holds several factors of each side at a time, and their sums.
         int64_t operands = vectorFactors.size() > 1 ? 3 * vectors + 5 : vectors + 1;
         if (splitsBytes())
