@@ -12,6 +12,8 @@ struct BoxedTensor {
   const int64_t *dims;
   int64_t rank;
   int64_t type;
+  /// Their address on the device, or 0. `data` is null while they are only there.
+  int64_t device = 0;
 };
 
 /// The start of the state of one run. Each concurrent run has its own, which later runs reuse.

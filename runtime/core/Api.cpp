@@ -18,6 +18,8 @@ struct onnxrule_model {
     if (pool)
       withdrawCode(*pool);
     releasePool(pool);
+    if (device)
+      onnxrule_manifest.deviceHooks->close(device);
   }
 
   /// Null if memory ran out.
@@ -34,6 +36,7 @@ struct onnxrule_model {
     call->threads = threads;
     call->pool = pool;
     call->knownStrings = &knownStrings;
+    call->deviceModel = device;
     return call;
   }
 
@@ -47,6 +50,7 @@ struct onnxrule_model {
   int threads = 1;
   onnxrule_pool *pool = nullptr;
   StringSet knownStrings;
+  DeviceModel *device = nullptr;
   /// An array of atomics has no lock that a fork could leave held.
   std::atomic<Call *> idleCalls[maxThreads] = {};
 };
@@ -87,6 +91,8 @@ void execute(Call &call, const onnxrule_value *inputs) {
     return;
   StandardFloatMode mode;
   onnxrule_entry(&call, handles);
+  if (call.device)
+    onnxrule_manifest.deviceHooks->finish(call);
   finishOutputs(call);
 }
 
@@ -140,11 +146,21 @@ onnxrule_status onnxrule_api_create(const onnxrule_options *options, onnxrule_mo
     destroy(made);
     return lackMemory(error, "the model");
   }
-  if (onnxrule_manifest.info.weight_bytes >= hugePage)
+  if (const DeviceHooks *hooks = onnxrule_manifest.deviceHooks) {
+    if (onnxrule_status status = hooks->open(chosen.device, made->device, error)) {
+      destroy(made);
+      return status;
+    }
+  } else if (chosen.device) {
+    destroy(made);
+    return refuse(error, "a device is named, but the model was compiled for the CPU");
+  } else if (onnxrule_manifest.info.weight_bytes >= hugePage) {
     madvise(const_cast<char *>(onnxrule_weights), onnxrule_manifest.info.weight_bytes, MADV_HUGEPAGE);
-  else // A load whose mask is empty never faults its page in, and is very slow each time until something does.
+  } else {
+    // A load whose mask is empty never faults its page in, and is very slow each time until something does.
     for (size_t offset = 0; offset < onnxrule_manifest.info.weight_bytes; offset += 4096)
       std::ignore = static_cast<char>(static_cast<const volatile char *>(onnxrule_weights)[offset]);
+  }
   *model = made;
   return ONNXRULE_OK;
 }
@@ -154,6 +170,8 @@ void onnxrule_api_destroy(onnxrule_model *model) { destroy(model); }
 void onnxrule_api_release(onnxrule_value *outputs, size_t count) {
   for (size_t i = 0; outputs && i < count; ++i) {
     free(outputs[i].storage);
+    if (outputs[i].device)
+      outputs[i].device->release(outputs[i].device);
     outputs[i] = {};
   }
 }
@@ -192,10 +210,29 @@ onnxrule_status onnxrule_api_run(onnxrule_model *model, const onnxrule_value *in
   return status;
 }
 
+onnxrule_status onnxrule_api_devices(onnxrule_device *devices, size_t capacity, size_t *count, onnxrule_error *error) {
+  if (!count || (capacity && !devices))
+    return refuse(error, "the place for the devices or their count is null");
+  *count = 0;
+  const DeviceHooks *hooks = onnxrule_manifest.deviceHooks;
+  return hooks ? hooks->list(*onnxrule_manifest.deviceProgram, devices, capacity, *count, error) : ONNXRULE_OK;
+}
+
+const char *onnxrule_api_device_name(const onnxrule_model *model) {
+  return model && model->device ? onnxrule_manifest.deviceHooks->nameOf(*model->device) : "";
+}
+
+onnxrule_status onnxrule_api_download(const onnxrule_device_tensor *tensor, void *data, onnxrule_error *error) {
+  if (!tensor || (tensor->bytes && !data))
+    return refuse(error, "the tensor or the place for its elements is null");
+  return tensor->download(tensor, data, error);
+}
+
 [[gnu::visibility("default")]] const onnxrule_api *onnxrule_get_api() {
-  static constexpr onnxrule_api api = {ONNXRULE_FORMAT_VERSION,  onnxrule_api_info,        onnxrule_api_create,
-                                       onnxrule_api_destroy,     onnxrule_api_run,         onnxrule_api_release,
-                                       onnxrule_api_pool_create, onnxrule_api_pool_release};
+  static constexpr onnxrule_api api = {ONNXRULE_FORMAT_VERSION,  onnxrule_api_info,         onnxrule_api_create,
+                                       onnxrule_api_destroy,     onnxrule_api_run,          onnxrule_api_release,
+                                       onnxrule_api_pool_create, onnxrule_api_pool_release, onnxrule_api_devices,
+                                       onnxrule_api_device_name, onnxrule_api_download};
   return &api;
 }
 

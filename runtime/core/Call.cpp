@@ -14,6 +14,8 @@ int64_t failedHandle() {
 }
 
 Call::~Call() {
+  if (device)
+    onnxrule_manifest.deviceHooks->destroyCall(device);
   if (slots)
     std::destroy_n(slots, onnxrule_manifest.slotCount);
   free(slots);

@@ -71,6 +71,7 @@ struct Call : CallHeader {
   // Fixed for the model.
   onnxrule_pool *pool = nullptr;
   const StringSet *knownStrings = nullptr;
+  DeviceModel *deviceModel = nullptr;
   // Set for each run.
   onnxrule_run_options options{};
   onnxrule_error *error = nullptr;
@@ -81,6 +82,11 @@ struct Call : CallHeader {
   Heap heap;
   /// Their ids follow those of the known strings.
   StringSet newStrings;
+  /// Made by the first run that uses the device.
+  DeviceCall *device = nullptr;
 };
+
+/// The dims of the sequence's tensors joined along a new first axis, or null after failing the run.
+const int64_t *stackedDims(Call &call, int64_t sequence);
 
 } // namespace onnxrule::runtime

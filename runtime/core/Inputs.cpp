@@ -110,6 +110,8 @@ private:
     int64_t count = checkShape(value, rank, dims);
     if (count < 0)
       return 0;
+    if (value.device)
+      return readDeviceTensor(value, count);
     if (count && !value.data) {
       reject().add("has elements, but its pointer to them is null");
       return 0;
@@ -125,6 +127,21 @@ private:
     *tensor = {count ? value.data : noElements, value.dims, static_cast<int64_t>(value.rank), type};
     if (type == ONNXRULE_STRING)
       tensor->data = readStrings(static_cast<const onnxrule_string *>(value.data), count);
+    return handleOf(tensor);
+  }
+
+  int64_t readDeviceTensor(const onnxrule_value &value, int64_t count) {
+    if (value.device->owner != call.deviceModel) {
+      reject().add("is on the device of another model");
+      return 0;
+    }
+    if (value.type == ONNXRULE_STRING || value.device->bytes != count * storedSize(value.type)) {
+      reject().add("has %zu bytes on the device, which do not fit its type and shape", value.device->bytes);
+      return 0;
+    }
+    auto *tensor = call.allocateArray<BoxedTensor>(1);
+    if (tensor)
+      *tensor = {nullptr, value.dims, static_cast<int64_t>(value.rank), value.type, value.device->address};
     return handleOf(tensor);
   }
 

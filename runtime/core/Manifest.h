@@ -1,7 +1,8 @@
 // What the compiler tells the runtime about the model that it is linked with. targets/driver/Manifest.cpp writes it.
 #pragma once
 
-#include "runtime/include/onnxrule.h"
+#include "runtime/DeviceAbi.h"
+#include "runtime/core/DeviceHooks.h"
 
 namespace onnxrule::runtime {
 
@@ -21,6 +22,9 @@ struct Manifest {
   const char *stringBytes;
   /// Bit `i` is set if the code needs feature `i` of its architecture's table in CpuFeatures.h.
   uint64_t cpuFeatures;
+  /// Both are null for the CPU target.
+  const DeviceHooks *deviceHooks;
+  const DeviceProgram *deviceProgram;
 };
 
 extern "C" {

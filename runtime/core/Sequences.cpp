@@ -72,11 +72,10 @@ int64_t onnxrule_host_sequence_erase(CallHeader *header, int64_t sequence, int64
   return handleOf(result);
 }
 
-int64_t onnxrule_host_sequence_stack(CallHeader *header, int64_t sequence) {
-  Call &call = Call::of(header);
+const int64_t *stackedDims(Call &call, int64_t sequence) {
   const Sequence &source = viewSequence(sequence);
   if (call.failed || !checkPosition(call, source, 0, source.length - 1))
-    return failedHandle();
+    return nullptr;
   const auto &first = viewHandle<BoxedTensor>(source.items[0]);
   for (int64_t position = 1; position < source.length; ++position) {
     const auto &item = viewHandle<BoxedTensor>(source.items[position]);
@@ -84,15 +83,25 @@ int64_t onnxrule_host_sequence_stack(CallHeader *header, int64_t sequence) {
       Message message = call.fail();
       message.add("cannot stack tensors of shapes ").addShape(first.dims, first.rank);
       message.add(" and ").addShape(item.dims, item.rank);
-      return failedHandle();
+      return nullptr;
     }
   }
 
   auto *dims = call.allocateArray<int64_t>(first.rank + 1);
   if (!dims)
-    return failedHandle();
+    return nullptr;
   dims[0] = source.length;
   std::copy_n(first.dims, first.rank, dims + 1);
+  return dims;
+}
+
+int64_t onnxrule_host_sequence_stack(CallHeader *header, int64_t sequence) {
+  Call &call = Call::of(header);
+  const int64_t *dims = stackedDims(call, sequence);
+  if (!dims)
+    return failedHandle();
+  const Sequence &source = viewSequence(sequence);
+  const auto &first = viewHandle<BoxedTensor>(source.items[0]);
   BoxedTensor *result = call.newTensor(first.type, first.rank + 1, dims);
   if (!result)
     return failedHandle();

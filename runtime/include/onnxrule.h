@@ -6,7 +6,7 @@
 #include <stdint.h>
 
 /* Changes whenever a type below, or what models that share a pool expect of each other, does. */
-#define ONNXRULE_FORMAT_VERSION 1
+#define ONNXRULE_FORMAT_VERSION 2
 
 #ifdef __cplusplus
 extern "C" {
@@ -17,7 +17,8 @@ typedef enum onnxrule_status {
   ONNXRULE_INVALID_ARGUMENT = 1, /* An input or option is not what the model takes. */
   ONNXRULE_RUN_FAILED = 2,       /* A check inside the model failed, such as on an index. */
   ONNXRULE_OUT_OF_MEMORY = 3,
-  ONNXRULE_UNSUPPORTED_CPU = 4
+  ONNXRULE_UNSUPPORTED_CPU = 4,
+  ONNXRULE_DEVICE_ERROR = 5 /* There is no GPU that the model can use, or it has failed. */
 } onnxrule_status;
 
 /* Receives the reason for any status but ONNXRULE_OK. Functions also accept NULL in its place. */
@@ -69,6 +70,9 @@ typedef struct onnxrule_string {
   size_t size;
 } onnxrule_string;
 
+/* The elements of a tensor in a GPU's memory. */
+typedef struct onnxrule_device_tensor onnxrule_device_tensor;
+
 /* An input or an output. Fields that its kind doesn't use are zero. */
 typedef struct onnxrule_value {
   onnxrule_kind kind;
@@ -83,6 +87,9 @@ typedef struct onnxrule_value {
   /* In an output: the one block from malloc that holds all it points at, items included (whose own `storage` is NULL).
      It outlives the model and its library. Pass the output to `release`, or this pointer to free. */
   void *storage;
+  /* In place of `data`, in an output that was kept on the device. That can be an input to later runs of the same model.
+     Only `release` frees it, before the library is unloaded. */
+  onnxrule_device_tensor *device;
 } onnxrule_value;
 
 /* Describes an input or an output. */
@@ -109,7 +116,17 @@ typedef struct onnxrule_info {
   const char *cpu; /* What it was compiled for. */
   uint64_t weight_bytes;
   uint64_t arena_bytes; /* The fixed part of the working memory of each concurrent run. */
+  const char *target;   /* As given to --target. */
+  /* For each of `launch_names`: 1 if it runs on the GPU, and 0 if on the host. */
+  const uint8_t *launch_on_device;
 } onnxrule_info;
+
+/* A GPU, or a driver that stands in for one. */
+typedef struct onnxrule_device {
+  char name[256];
+  char kind[16];      /* "discrete", "integrated", "virtual", "other" or "software", in the order of preference. */
+  char obstacle[256]; /* Why this model cannot use it, or "". */
+} onnxrule_device;
 
 /* A loaded model. Any number of threads may run it at once. */
 typedef struct onnxrule_model onnxrule_model;
@@ -124,7 +141,19 @@ typedef struct onnxrule_options {
   int32_t threads;
   /* NULL gives the model a pool of its own. A pool grows to the largest `threads` among its models. */
   onnxrule_pool *pool;
+  /* For a GPU target: a position in the list of devices, such as "1", or a part of a name. NULL prefers a real GPU. */
+  const char *device;
 } onnxrule_options;
+
+/* What one run asked of the GPU. */
+typedef struct onnxrule_device_counts {
+  int64_t launches, barriers;
+  /* Batches that the host waited for, and those among them that needed a new command buffer. */
+  int64_t submissions, recordings;
+  int64_t bytes_to_device, bytes_from_device;
+  /* The sum of the launches' `bytes`. */
+  int64_t kernel_bytes;
+} onnxrule_device_counts;
 
 /* One call of a kernel. */
 typedef struct onnxrule_launch_record {
@@ -144,8 +173,12 @@ typedef struct onnxrule_run_options {
      They must be aligned to the element's size and overlap no input. Returning NULL leaves it to the runtime. It is
      called only for outputs that are plain tensors, and not for strings. */
   void *(*allocate)(void *context, size_t output, onnxrule_type type, size_t rank, const int64_t *dims, size_t bytes);
-  /* Called after each kernel. */
+  /* Called after each kernel. With it, a GPU runs one kernel at a time. */
   void (*profile)(void *context, const onnxrule_launch_record *record);
+  /* A flag for each output. A plain tensor that is flagged, and that the GPU computed, stays there. */
+  const uint8_t *keep_on_device;
+  /* Set by a run that uses a GPU. */
+  onnxrule_device_counts *counts;
 } onnxrule_run_options;
 
 /* A library's functions. It also exports each under the model's prefix, such as `model_run`. */
@@ -168,6 +201,12 @@ typedef struct onnxrule_api {
   onnxrule_status (*pool_create)(onnxrule_pool **pool, onnxrule_error *error);
   /* Any library's function may release any pool. Accepts NULL. */
   void (*pool_release)(onnxrule_pool *pool);
+  /* Describes the first `capacity` devices of the model's target, and counts them all. The CPU target has none. */
+  onnxrule_status (*devices)(onnxrule_device *devices, size_t capacity, size_t *count, onnxrule_error *error);
+  /* The name of the device that the model uses, or "" if it needs none. */
+  const char *(*device_name)(const onnxrule_model *model);
+  /* Copies all the elements of a tensor that was kept on the device to `data`. */
+  onnxrule_status (*download)(const onnxrule_device_tensor *tensor, void *data, onnxrule_error *error);
 } onnxrule_api;
 
 /* For dlopen: every model's library exports a function of this name and type. */

@@ -6,7 +6,7 @@ if(NOT Python3_FOUND OR Python3_NumPy_VERSION VERSION_LESS 2)
 endif()
 set(package "${PROJECT_BINARY_DIR}/python/onnxrule")
 
-Python3_add_library(onnxrule_python MODULE WITH_SOABI Module.cpp Values.cpp)
+Python3_add_library(onnxrule_python MODULE WITH_SOABI DeviceTensor.cpp Module.cpp Values.cpp)
 target_link_libraries(onnxrule_python PRIVATE onnxrule_loader Python3::NumPy)
 target_compile_options(onnxrule_python PRIVATE -O2 -DNDEBUG -fvisibility=hidden)
 set_target_properties(onnxrule_python PROPERTIES OUTPUT_NAME _native LIBRARY_OUTPUT_DIRECTORY "${package}")

@@ -11,11 +11,11 @@ namespace {
 
 /// Frees the outputs that Python did not adopt.
 struct Outputs : std::pmr::vector<onnxrule_value> {
-  using std::pmr::vector<onnxrule_value>::vector;
-  ~Outputs() {
-    for (onnxrule_value &output : *this)
-      free(output.storage);
-  }
+  Outputs(const runtime::LoadedModel &model, std::pmr::memory_resource &memory)
+      : std::pmr::vector<onnxrule_value>(model.info().output_count, &memory), api(model.functions()) {}
+  ~Outputs() { api.release(data(), size()); }
+
+  const onnxrule_api &api;
 };
 
 Object namesOf(const onnxrule_port *ports, size_t count) {
@@ -38,28 +38,39 @@ size_t positionOf(PyObject *name, const Object &names, const std::string &role) 
 
 class Model {
 public:
-  Model(const char *path, int threads)
-      : loaded(path, threads), inputNames(namesOf(info().inputs, info().input_count)),
+  Model(const char *path, int threads, const char *device)
+      : loaded(path, threads, device), inputNames(namesOf(info().inputs, info().input_count)),
         outputNames(namesOf(info().outputs, info().output_count)) {}
 
   const onnxrule_info &info() const { return loaded.info(); }
 
-  Object run(PyObject *wanted, PyObject *feed) const {
+  const char *deviceName() const { return loaded.deviceName(); }
+
+  /// `kept` and `counts` may be null.
+  Object run(PyObject *session, PyObject *wanted, PyObject *feed, PyObject *kept,
+             onnxrule_device_counts *counts) const {
     std::array<std::byte, 4096> buffer;
     std::pmr::monotonic_buffer_resource memory(buffer.data(), buffer.size());
     std::pmr::vector<size_t> selected = selectOutputs(wanted, memory);
     InputConverter converter(memory);
     std::pmr::vector<onnxrule_value> inputs = convertFeed(feed, converter, memory);
-    Outputs outputs(info().output_count, &memory);
+    Outputs outputs(loaded, memory);
+    std::pmr::vector<uint8_t> keeps(kept ? outputs.size() : 0, &memory);
+    if (kept)
+      for (size_t position : selectOutputs(kept, memory))
+        keeps[position] = 1;
+    onnxrule_run_options options{.keep_on_device = kept ? keeps.data() : nullptr, .counts = counts};
 
     onnxrule_error error;
     PyThreadState *state = PyEval_SaveThread();
-    onnxrule_status status = loaded.run(inputs.data(), outputs.data(), error);
+    onnxrule_status status = loaded.run(inputs.data(), outputs.data(), error, &options);
     PyEval_RestoreThread(state);
     if (status != ONNXRULE_OK)
       throw Failure{status == ONNXRULE_INVALID_ARGUMENT ? "InvalidArgument" : "RunError", error.message};
 
-    Object all = makeList(outputs.size(), [&](size_t k) { return adoptOutput(outputs[k]); });
+    Object all = makeList(outputs.size(), [&](size_t k) {
+      return outputs[k].device ? adoptDeviceTensor(outputs[k], session, outputs.api) : adoptOutput(outputs[k]);
+    });
     if (selected.empty())
       return all;
     return makeList(selected.size(), [&](size_t k) { return share(PyList_GET_ITEM(all.get(), selected[k])); });
@@ -72,7 +83,7 @@ private:
     if (wanted == Py_None)
       return selected;
     if (PyUnicode_Check(wanted) || !PySequence_Check(wanted))
-      throw Failure{"InvalidArgument", "output_names must be a list of names, or None"};
+      throw Failure{"InvalidArgument", "a choice of outputs must be a list of names, or None"};
     Object names = own(PySequence_Tuple(wanted));
     for (Py_ssize_t k = 0; k < PyTuple_GET_SIZE(names.get()); ++k)
       selected.push_back(positionOf(PyTuple_GET_ITEM(names.get(), k), outputNames, "output"));
@@ -126,32 +137,17 @@ const Model &modelOf(PyObject *self) {
   return *modelSlot(self);
 }
 
-/// Gives what `body` gives, or else sets Python's exception and gives null.
-template <typename Body> PyObject *guarded(Body body) noexcept {
-  try {
-    try {
-      return body().release();
-    } catch (const Failure &failure) {
-      PyErr_SetObject(importName("onnxrule.errors", failure.exception).get(), decode(failure.message).get());
-      return nullptr;
-    }
-  } catch (const PendingException &) {
-    return nullptr;
-  } catch (const std::bad_alloc &) {
-    return PyErr_NoMemory();
-  }
-}
-
 int initialize(PyObject *self, PyObject *arguments, PyObject *) {
   Object result(guarded([&] {
     const char *path = nullptr;
     int threads = 0;
-    if (!PyArg_ParseTuple(arguments, "yi", &path, &threads))
+    const char *device = nullptr;
+    if (!PyArg_ParseTuple(arguments, "yiz", &path, &threads, &device))
       throw PendingException();
     if (modelSlot(self))
       throw Failure{"Error", "the session already has a model"};
     try {
-      modelSlot(self) = new Model(path, threads);
+      modelSlot(self) = new Model(path, threads, device);
     } catch (const std::runtime_error &error) {
       throw Failure{"LoadError", error.what()};
     }
@@ -168,7 +164,7 @@ void deallocate(PyObject *self) {
 }
 
 PyObject *run(PyObject *self, PyObject *const *arguments, Py_ssize_t count, PyObject *keywords) {
-  static constexpr std::array names = {"output_names", "input_feed", "run_options"};
+  static constexpr std::array names = {"output_names", "input_feed", "run_options", "keep_on_device"};
   std::array<PyObject *, names.size()> bound{};
   bool valid = size_t(count) <= bound.size();
   std::copy_n(arguments, valid ? count : 0, bound.begin());
@@ -182,8 +178,43 @@ PyObject *run(PyObject *self, PyObject *const *arguments, Py_ssize_t count, PyOb
       bound[slot] = arguments[count + k];
   }
   if (!valid || !bound[0] || !bound[1])
-    return PyErr_Format(PyExc_TypeError, "the arguments of run() are output_names, input_feed, run_options=None");
-  return guarded([&] { return modelOf(self).run(bound[0], bound[1]); });
+    return PyErr_Format(PyExc_TypeError,
+                        "the arguments of run() are output_names, input_feed, run_options=None, keep_on_device=None");
+  return guarded([&] { return modelOf(self).run(self, bound[0], bound[1], bound[3], nullptr); });
+}
+
+PyObject *countDeviceWork(PyObject *self, PyObject *arguments) {
+  return guarded([&] {
+    PyObject *feed = nullptr, *kept = nullptr;
+    if (!PyArg_ParseTuple(arguments, "OO", &feed, &kept))
+      throw PendingException();
+    onnxrule_device_counts counts{};
+    modelOf(self).run(self, Py_None, feed, kept, &counts);
+    return own(Py_BuildValue("lllllll", counts.launches, counts.barriers, counts.submissions, counts.recordings,
+                             counts.bytes_to_device, counts.bytes_from_device, counts.kernel_bytes));
+  });
+}
+
+PyObject *nameDevice(PyObject *self, PyObject *) {
+  return guarded([&] { return decode(modelOf(self).deviceName()); });
+}
+
+PyObject *listDevices(PyObject *, PyObject *path) {
+  return guarded([&] {
+    const char *text = PyBytes_AsString(path);
+    if (!text)
+      throw PendingException();
+    std::vector<onnxrule_device> devices;
+    try {
+      devices = runtime::listDevices(text);
+    } catch (const std::runtime_error &error) {
+      throw Failure{"LoadError", error.what()};
+    }
+    return makeList(devices.size(), [&](size_t k) {
+      return own(PyTuple_Pack(3, decode(devices[k].name).get(), decode(devices[k].kind).get(),
+                              decode(devices[k].obstacle).get()));
+    });
+  });
 }
 
 Object describePort(const onnxrule_port &port) {
@@ -207,8 +238,10 @@ PyObject *describePorts(PyObject *self, PyObject *) {
 
 PyMethodDef methods[] = {
     {"run", _PyCFunction_CAST(run), METH_FASTCALL | METH_KEYWORDS,
-     "run($self, output_names, input_feed, run_options=None)\n--\n\n"
+     "run($self, output_names, input_feed, run_options=None, keep_on_device=None)\n--\n\n"
      "Runs the model on a dict of inputs, and gives a list of the named outputs, or of all for None."},
+    {"_count_device_work", countDeviceWork, METH_VARARGS, nullptr},
+    {"_device_name", nameDevice, METH_NOARGS, nullptr},
     {"_ports", describePorts, METH_NOARGS, nullptr},
     {}};
 
@@ -221,7 +254,9 @@ PyType_Slot slots[] = {{Py_tp_new, reinterpret_cast<void *>(PyType_GenericNew)},
 PyType_Spec sessionSpec = {"onnxrule._native.Session", sizeof(Session), 0, Py_TPFLAGS_DEFAULT | Py_TPFLAGS_BASETYPE,
                            slots};
 
-PyModuleDef definition = {PyModuleDef_HEAD_INIT, "onnxrule._native", nullptr, -1};
+PyMethodDef functions[] = {{"list_devices", listDevices, METH_O, nullptr}, {}};
+
+PyModuleDef definition = {PyModuleDef_HEAD_INIT, "onnxrule._native", nullptr, -1, functions};
 
 } // namespace
 } // namespace onnxrule::python
@@ -232,7 +267,8 @@ PyMODINIT_FUNC PyInit__native() {
     if (PyArray_ImportNumPyAPI() < 0)
       throw PendingException();
     Object module = own(PyModule_Create(&definition));
-    if (PyModule_AddObjectRef(module.get(), "Session", own(PyType_FromSpec(&sessionSpec)).get()) < 0)
+    if (PyModule_AddObjectRef(module.get(), "Session", own(PyType_FromSpec(&sessionSpec)).get()) < 0 ||
+        PyModule_AddType(module.get(), deviceTensorType()) < 0)
       throw PendingException();
     return module;
   });

@@ -59,4 +59,20 @@ template <typename Make> Object makeList(size_t count, Make make) {
   return list;
 }
 
+/// Gives what `body` gives, or else sets Python's exception and gives null.
+template <typename Body> PyObject *guarded(Body body) noexcept {
+  try {
+    try {
+      return body().release();
+    } catch (const Failure &failure) {
+      PyErr_SetObject(importName("onnxrule.errors", failure.exception).get(), decode(failure.message).get());
+      return nullptr;
+    }
+  } catch (const PendingException &) {
+    return nullptr;
+  } catch (const std::bad_alloc &) {
+    return PyErr_NoMemory();
+  }
+}
+
 } // namespace onnxrule::python

@@ -14,14 +14,6 @@ struct Mismatch {
 PyArrayObject *asArray(PyObject *object) { return reinterpret_cast<PyArrayObject *>(object); }
 std::string nameOf(PyArray_Descr *dtype) { return textOf(reinterpret_cast<PyObject *>(dtype)); }
 
-PyArray_Descr *dtypeOf(onnxrule_type type) {
-  static std::array<PyObject *, 256> dtypes;
-  PyObject *&dtype = dtypes.at(type);
-  if (!dtype)
-    dtype = own(PyObject_CallFunction(importName("onnxrule.types", "dtype_of").get(), "i", type)).release();
-  return reinterpret_cast<PyArray_Descr *>(dtype);
-}
-
 /// For the NumPy functions that take a reference away.
 PyArray_Descr *newDtypeOf(onnxrule_type type) { return reinterpret_cast<PyArray_Descr *>(Py_NewRef(dtypeOf(type))); }
 
@@ -95,6 +87,14 @@ Object toPython(const onnxrule_value &value, PyObject *owner) {
 
 } // namespace
 
+PyArray_Descr *dtypeOf(onnxrule_type type) {
+  static std::array<PyObject *, 256> dtypes;
+  PyObject *&dtype = dtypes.at(type);
+  if (!dtype)
+    dtype = own(PyObject_CallFunction(importName("onnxrule.types", "dtype_of").get(), "i", type)).release();
+  return reinterpret_cast<PyArray_Descr *>(dtype);
+}
+
 onnxrule_value InputConverter::convert(PyObject *object, const onnxrule_port &port) {
   std::string reason;
   try {
@@ -135,6 +135,8 @@ onnxrule_value InputConverter::convertNested(PyObject *object, const onnxrule_po
 onnxrule_value InputConverter::convertTensor(PyObject *object, onnxrule_type type) {
   PyArrayObject *array = asArray(object);
   if (!PyArray_Check(object) || PyArray_DESCR(array) != dtypeOf(type) || !PyArray_ISCARRAY_RO(array)) {
+    if (const onnxrule_value *kept = asDeviceTensor(object))
+      return *kept;
     if (object == Py_None)
       throw Mismatch{"expected an array, got None"};
     checkElements(object, type);

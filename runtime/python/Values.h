@@ -31,4 +31,13 @@ private:
 /// Takes over the output's storage, which the arrays then point into.
 Object adoptOutput(onnxrule_value &output);
 
+/// The class of outputs that stay on a device.
+PyTypeObject *deviceTensorType();
+/// Takes over such an output. It keeps `session` alive, whose library has the functions `api`.
+Object adoptDeviceTensor(onnxrule_value &output, PyObject *session, const onnxrule_api &api);
+/// Null if the object is not one.
+const onnxrule_value *asDeviceTensor(PyObject *object);
+
+PyArray_Descr *dtypeOf(onnxrule_type type);
+
 } // namespace onnxrule::python

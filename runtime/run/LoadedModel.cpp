@@ -44,18 +44,32 @@ onnxrule_pool *sharedPool(const onnxrule_api &api) {
   return pool;
 }
 
-} // namespace
-
-LoadedModel::LoadedModel(const std::filesystem::path &path, int threads) : library(openLibrary(path), dlclose) {
-  auto getApi = reinterpret_cast<onnxrule_get_api_function>(dlsym(library.get(), ONNXRULE_GET_API));
+const onnxrule_api *apiOf(void *library, const std::filesystem::path &path) {
+  auto getApi = reinterpret_cast<onnxrule_get_api_function>(dlsym(library, ONNXRULE_GET_API));
   if (!getApi)
     throw std::runtime_error(path.string() + " is a library, but not a compiled model");
-  api = getApi();
+  const onnxrule_api *api = getApi();
   if (api->format_version != ONNXRULE_FORMAT_VERSION)
     throw std::runtime_error(path.string() + " was made by another version of onnx-compile: compile it again");
-  description = api->info();
+  return api;
+}
 
-  onnxrule_options options{.threads = threads, .pool = sharedPool(*api)};
+} // namespace
+
+std::vector<onnxrule_device> listDevices(const std::filesystem::path &path) {
+  std::unique_ptr<void, int (*)(void *)> library(openLibrary(path), dlclose);
+  constexpr size_t capacity = 64;
+  std::vector<onnxrule_device> devices(capacity);
+  size_t count = 0;
+  onnxrule_error error;
+  check(apiOf(library.get(), path)->devices(devices.data(), capacity, &count, &error), error);
+  devices.resize(std::min(count, capacity));
+  return devices;
+}
+
+LoadedModel::LoadedModel(const std::filesystem::path &path, int threads, const char *device)
+    : library(openLibrary(path), dlclose), api(apiOf(library.get(), path)), description(api->info()) {
+  onnxrule_options options{.threads = threads, .pool = sharedPool(*api), .device = device};
   onnxrule_model *created = nullptr;
   onnxrule_error error;
   check(api->create(&options, &created, &error), error);

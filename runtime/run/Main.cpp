@@ -27,7 +27,9 @@ Runs a model that onnx-compile made, and prints the start of each output.
   --rtol X, --atol X  the tolerances of that comparison (1e-3 and 1e-7)
   --output-dir DIR    write each output to DIR/NAME.npy
   --threads N         the most threads to use (one for each CPU)
-  --bench             print the time of a run
+  --device WHICH      for a GPU target: a number from --list-devices, or part of a name (the best GPU)
+  --list-devices      only print the devices, and why the model cannot use any
+  --bench             print the time of a run, and what it asks of a GPU
   --profile[=order]   print each kernel's time, GFLOP/s and GB/s, the slowest first or in the order of the model
   --profile=scaling   time each kernel on one thread, and print how evenly its tasks would divide over 16 and 64
   --trace FILE        write the kernels of a run as JSON, for Perfetto
@@ -39,7 +41,8 @@ struct Options {
   std::map<std::string, fs::path> inputs;
   Tolerance tolerance;
   int threads = 0;
-  bool bench = false;
+  std::optional<std::string> device;
+  bool bench = false, listsDevices = false;
   std::optional<ProfileView> profile;
   double seconds = 1;
 };
@@ -71,6 +74,10 @@ void applyOption(Options &options, const std::string &name, const std::string &t
     options.threads = parseNumber<int>(name, text);
   } else if (name == "seconds") {
     options.seconds = parseNumber<double>(name, text);
+  } else if (name == "device") {
+    options.device = text;
+  } else if (name == "list-devices") {
+    options.listsDevices = true;
   } else if (name == "bench") {
     options.bench = true;
   } else if (name == "profile") {
@@ -97,6 +104,8 @@ Options parseOptions(int argc, char **argv) {
                           {"threads", required_argument},
                           {"seconds", required_argument},
                           {"bench", no_argument},
+                          {"device", required_argument},
+                          {"list-devices", no_argument},
                           {"profile", optional_argument},
                           {"trace", required_argument},
                           {}};
@@ -209,6 +218,8 @@ bool runDataSet(const LoadedModel &model, const Options &options, const fs::path
   RunOnce run = [&](const onnxrule_run_options *runOptions) { Outputs dropped(model, inputs, runOptions); };
   if (options.bench)
     printBenchmark(run, options.seconds);
+  if (options.bench && *model.deviceName())
+    printDeviceCounts(run, model.deviceName());
   if (options.profile)
     printProfile(run, options.seconds, info, *options.profile);
   if (!options.trace.empty()) {
@@ -218,8 +229,20 @@ bool runDataSet(const LoadedModel &model, const Options &options, const fs::path
   return matches;
 }
 
+bool printDevices(const fs::path &model) {
+  std::vector<onnxrule_device> devices = listDevices(model);
+  for (const onnxrule_device &device : devices)
+    std::cout << &device - devices.data() << ": " << device.name << " (" << device.kind << ")"
+              << (*device.obstacle ? " cannot run the model: " : "") << device.obstacle << "\n";
+  if (devices.empty())
+    std::cout << "no devices\n";
+  return true;
+}
+
 bool runAll(const Options &options) {
-  LoadedModel model(options.model, options.threads);
+  if (options.listsDevices)
+    return printDevices(options.model);
+  LoadedModel model(options.model, options.threads, options.device ? options.device->c_str() : nullptr);
   std::set<fs::path> dataSets;
   if (!options.testData.empty()) {
     if (!fs::is_directory(options.testData))

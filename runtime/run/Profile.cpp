@@ -22,6 +22,12 @@ void runRecording(const RunOnce &run, std::vector<onnxrule_launch_record> &recor
   run(&options);
 }
 
+/// A model with two sides says on which each kernel runs.
+std::string nameOfLaunch(const onnxrule_info &info, size_t launch) {
+  const char *side = info.launch_on_device[launch] ? "[device] " : "[host] ";
+  return std::string(info.target == std::string_view("cpu") ? "" : side) + info.launch_names[launch];
+}
+
 double microsecondsOf(const onnxrule_launch_record &record) { return double(record.end_ns - record.start_ns) / 1e3; }
 
 /// The part of a launch's work that falls to its busiest thread, if all tasks are alike.
@@ -33,7 +39,7 @@ double largestShare(const onnxrule_launch_record &record, int64_t threads) {
 
 /// One place in the model that launches a kernel, summed over its calls in a run.
 struct Site {
-  const char *name = nullptr;
+  std::string name;
   size_t calls = 0;
   int64_t tasks = 0;
   double microseconds = 0, operations = 0, bytes = 0;
@@ -75,7 +81,7 @@ Profile measure(const RunOnce &run, double seconds, const onnxrule_info &info) {
   }
   Profile profile{.wholeRun = median(runTimes), .runs = runTimes.size()};
   for (auto &[launch, site] : sites) {
-    site.name = info.launch_names[launch];
+    site.name = nameOfLaunch(info, launch);
     site.microseconds = median(timesBySite[launch]);
     profile.inKernels += site.microseconds;
     profile.sites.push_back(site);
@@ -98,7 +104,7 @@ void printTimes(const Profile &profile) {
     std::printf("%12.2f %6.1f%%", site.microseconds, 100 * site.microseconds / profile.inKernels);
     printRate(site.operations, site.microseconds);
     printRate(site.bytes, site.microseconds);
-    std::printf(" %6zu  %s\n", site.calls, site.name);
+    std::printf(" %6zu  %s\n", site.calls, site.name.c_str());
     operations += site.operations;
     bytes += site.bytes;
   }
@@ -113,7 +119,7 @@ void printScaling(Profile profile) {
   std::printf("%12s %9s %2ld %9s %2ld %9s  %s\n", "us on 1", "on", teamSizes[0], "on", teamSizes[1], "tasks", "nodes");
   for (const Site &site : profile.sites)
     std::printf("%12.2f %12.2f %12.2f %9ld  %s\n", site.microseconds, site.microsecondsOn(0), site.microsecondsOn(1),
-                site.tasks, site.name);
+                site.tasks, site.name.c_str());
   double outsideKernels = std::max(profile.wholeRun - profile.inKernels, 0.0);
   for (size_t team = 0; team < teamSizes.size(); ++team) {
     double time = outsideKernels;
@@ -155,7 +161,7 @@ void Trace::record(const RunOnce &run, const onnxrule_info &info) {
   runRecording(run, records);
   addEvent("run", start, static_cast<int64_t>(nowInMicroseconds() * 1e3), "");
   for (const onnxrule_launch_record &record : records)
-    addEvent(info.launch_names[record.launch], record.start_ns, record.end_ns,
+    addEvent(nameOfLaunch(info, record.launch), record.start_ns, record.end_ns,
              R"("operations": )" + std::to_string(record.operations) + R"(, "bytes": )" + std::to_string(record.bytes) +
                  R"(, "tasks": )" + std::to_string(record.tasks));
 }

@@ -34,4 +34,14 @@ void printBenchmark(const RunOnce &run, double seconds) {
               times.size());
 }
 
+void printDeviceCounts(const RunOnce &run, const char *device) {
+  onnxrule_device_counts counts{};
+  onnxrule_run_options options{.counts = &counts};
+  run(&options);
+  std::printf("on %s: %ld launches over %ld bytes, %ld barriers, %ld submissions (%ld recorded anew), %ld bytes to the "
+              "device and %ld back\n",
+              device, counts.launches, counts.kernel_bytes, counts.barriers, counts.submissions, counts.recordings,
+              counts.bytes_to_device, counts.bytes_from_device);
+}
+
 } // namespace onnxrule::runtime

@@ -18,5 +18,6 @@ std::vector<double> repeat(double seconds, size_t maxRuns, const std::function<v
 double median(std::vector<double> values);
 
 void printBenchmark(const RunOnce &run, double seconds);
+void printDeviceCounts(const RunOnce &run, const char *device);
 
 } // namespace onnxrule::runtime

@@ -44,20 +44,12 @@ LLVM::LLVMFuncOp Module::addKernel() {
 }
 
 LLVM::LLVMFuncOp Module::deduplicate(LLVM::LLVMFuncOp kernel) {
-  llvm::hash_code hash(0);
-  kernel.getBody().walk(
-      [&](mlir::Operation *inner) { hash = llvm::hash_combine(hash, inner->getName(), inner->hashProperties()); });
-  auto [first, last] = kernelsByHash.equal_range(hash);
-  for (auto &[key, earlier] : llvm::make_range(first, last)) {
-    if (mlir::OperationEquivalence::isRegionEquivalentTo(&earlier.getBody(), &kernel.getBody(),
-                                                         mlir::OperationEquivalence::IgnoreLocations)) {
-      declarations.erase(kernel.getName());
-      kernel.erase();
-      return earlier;
-    }
+  auto first = mlir::cast<LLVM::LLVMFuncOp>(duplicates.findOrAdd(kernel));
+  if (first != kernel) {
+    declarations.erase(kernel.getName());
+    kernel.erase();
   }
-  kernelsByHash.emplace(hash, kernel);
-  return kernel;
+  return first;
 }
 
 LLVM::GlobalOp Module::bytes(llvm::StringRef content) {

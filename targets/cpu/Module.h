@@ -2,6 +2,7 @@
 #pragma once
 
 #include "targets/cpu/Description.h"
+#include "targets/emit/Duplicates.h"
 
 #include <llvm/ADT/StringMap.h>
 #include <mlir/Dialect/LLVMIR/LLVMDialect.h>
@@ -36,7 +37,7 @@ private:
   mlir::OwningOpRef<mlir::ModuleOp> op;
   mlir::OpBuilder builder;
   int kernelCount = 0;
-  std::unordered_multimap<size_t, mlir::LLVM::LLVMFuncOp> kernelsByHash;
+  emit::Duplicates duplicates;
   llvm::StringMap<mlir::LLVM::LLVMFuncOp> declarations;
   llvm::StringMap<mlir::LLVM::GlobalOp> globals;
   mlir::LLVM::GlobalOp weightsSymbol;

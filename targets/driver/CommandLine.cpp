@@ -18,7 +18,8 @@ constexpr const char *usage = R"(usage: onnx-compile MODEL.onnx [options]
 Compiles an ONNX model into a shared library, with a C header beside it.
 
   -o, --output FILE  the library (default: MODEL.so), or the text of --emit (default: standard output)
-  --target NAME      cpu (the default)
+  --target NAME      cpu (the default), or spirv for any GPU with Vulkan 1.3
+  --arch NAME        the GPUs that spirv kernels are sized for: desktop (the default) or small
   --cpu NAME         native (the default), x86-64, x86-64-v2, x86-64-v3 (AVX2), x86-64-v4 (AVX-512), aarch64,
                      or a name that LLVM knows, such as znver4 or neoverse-n1
   --dim NAME=SIZE    fix a named dim of the inputs; may be repeated
@@ -27,7 +28,7 @@ Compiles an ONNX model into a shared library, with a C header beside it.
   -O0                turn off rewrites, fusion and tuning
   --check            then compare the library with ONNX Runtime, through the Python package
   --emit STAGE       stop and print onnx, lowered, fused, scheduled, loops, llvm or asm;
-                     or spirv, which writes GPU kernels into the folder that -o names
+                     or spirv, which writes the GPU's kernels into the folder that -o names
   -h, --help
   --version
 
@@ -55,11 +56,15 @@ void parseDim(llvm::StringRef argument, std::map<std::string, int64_t> &dims) {
     fail("--dim gives '" + name + "' two sizes");
 }
 
-void checkTarget(llvm::StringRef target, Stage stage) {
-  if (target != "cpu" && target != "spirv" && target != "rocm")
-    fail("unknown target '" + target + "': use cpu");
-  if (target != "cpu" && !(target == "spirv" && stage == Stage::Spirv))
-    fail("the " + target + " target is not available for whole models: use --target cpu");
+void checkTarget(const Request &request) {
+  if (request.target == "rocm")
+    fail("the rocm target is not available: use cpu or spirv");
+  if (request.target != "cpu" && request.target != "spirv")
+    fail("unknown target '" + request.target + "': use cpu or spirv");
+  if (request.target == "cpu" && !request.architecture.empty())
+    fail("--arch is for a GPU target: name a CPU with --cpu");
+  if (request.target != "spirv" && request.stage == Stage::Spirv)
+    fail("--emit spirv needs --target spirv");
 }
 
 void chooseOutputs(Request &request) {
@@ -93,7 +98,7 @@ void chooseOutputs(Request &request) {
 } // namespace
 
 Request parseCommandLine(int argc, char **argv) {
-  enum Code : uint16_t { Operand = 1, Target = 256, Cpu, Dim, Precision, Prefix, Emit, Check, Version };
+  enum Code : uint16_t { Operand = 1, Target = 256, Arch, Cpu, Dim, Precision, Prefix, Emit, Check, Version };
   constexpr option options[] = {{"output", required_argument, nullptr, 'o'},
                                 {"target", required_argument, nullptr, Target},
                                 {"cpu", required_argument, nullptr, Cpu},
@@ -104,9 +109,9 @@ Request parseCommandLine(int argc, char **argv) {
                                 {"check", no_argument, nullptr, Check},
                                 {"help", no_argument, nullptr, 'h'},
                                 {"version", no_argument, nullptr, Version},
+                                {"arch", required_argument, nullptr, Arch},
                                 {}};
   Request request;
-  std::string target = "cpu";
   std::vector<std::string> inputs;
   // The leading "-" keeps arguments in order, so `argv[at]` is the one being read.
   for (int at = optind, code; (code = getopt_long(argc, argv, "-:o:O:h", options, nullptr)) != -1; at = optind) {
@@ -124,7 +129,10 @@ Request parseCommandLine(int argc, char **argv) {
       request.optimize = false;
       break;
     case Target:
-      target = value;
+      request.target = value;
+      break;
+    case Arch:
+      request.architecture = value;
       break;
     case Cpu:
       request.cpu = value;
@@ -166,12 +174,12 @@ Request parseCommandLine(int argc, char **argv) {
     fail("more than one model given: '" + inputs[0] + "' and '" + inputs[1] + "'");
   if (request.check && request.stage != Stage::Library)
     fail("--check needs a library, so it cannot go with --emit");
-  if (request.usesBf16 && target != "cpu")
+  if (request.usesBf16 && request.target != "cpu")
     fail("--precision bf16 is only for --target cpu");
   if (request.usesBf16 && request.check)
     fail("--check holds a library to the accuracy of f32, so it cannot go with --precision bf16");
   request.input = inputs.front();
-  checkTarget(target, request.stage);
+  checkTarget(request);
   chooseOutputs(request);
   return request;
 }

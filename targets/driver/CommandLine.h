@@ -15,7 +15,10 @@ struct Request {
   /// "-" is standard output.
   std::string output;
   std::string prefix;
+  std::string target = "cpu";
   std::string cpu = "native";
+  /// The GPUs to compile for, or empty for the target's default.
+  std::string architecture;
   std::map<std::string, int64_t> dims;
   Stage stage = Stage::Library;
   bool optimize = true;

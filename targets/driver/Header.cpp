@@ -75,6 +75,10 @@ std::span<const ExportedFunction> exportedFunctions() {
       {"void ", "release", "onnxrule_value *outputs, size_t count"},
       {"onnxrule_status ", "pool_create", "onnxrule_pool **pool, onnxrule_error *error"},
       {"void ", "pool_release", "onnxrule_pool *pool"},
+      {"onnxrule_status ", "devices",
+       "onnxrule_device *devices, size_t capacity, size_t *count, onnxrule_error *error"},
+      {"const char *", "device_name", "const onnxrule_model *model"},
+      {"onnxrule_status ", "download", "const onnxrule_device_tensor *tensor, void *data, onnxrule_error *error"},
   };
   return functions;
 }

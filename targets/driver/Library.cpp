@@ -5,7 +5,6 @@
 #include "runtime/core/Memory.h"
 #include "targets/driver/Header.h"
 #include "targets/driver/Link.h"
-#include "targets/driver/Manifest.h"
 #include "targets/driver/OutputFile.h"
 
 #include <llvm/Object/ELF.h>
@@ -51,14 +50,14 @@ std::string headerPathFor(const std::string &path) {
   return std::string(header);
 }
 
-void writeLibrary(const stage::Program &program, const cpu::Compiled &compiled, const cpu::Description &cpu,
-                  const std::string &path, std::string_view prefix) {
+void writeLibrary(const CompiledModel &model, const std::string &path, std::string_view prefix) {
+  const cpu::Compiled &compiled = model.compiled;
   // Alignment lets the system map the weights in huge pages. Below this size the padding would outweigh that.
   bool isLarge = static_cast<uint64_t>(compiled.weightBytes) >= 2 * runtime::hugePage;
   uint64_t alignment = isLarge ? runtime::hugePage : runtime::cacheLine;
   OutputFile scratch(path, /*isExecutable=*/false);
   std::string library =
-      link({compiled.code, emitManifest(program, compiled, cpu)}, cpu, prefix, alignment, scratch.temporaryPath());
+      link({compiled.code, emitManifest(model)}, model.cpu, model.target, prefix, alignment, scratch.temporaryPath());
   uint64_t size = llvm::alignTo(compiled.weightBytes + runtime::spareBytes, runtime::cacheLine);
   uint64_t offset = makeRoomForWeights(library, size);
 
@@ -76,7 +75,7 @@ void writeLibrary(const stage::Program &program, const cpu::Compiled &compiled, 
   libraryFile.flush();
 
   OutputFile headerFile(headerPathFor(path), /*isExecutable=*/false);
-  headerFile.stream() << writeHeader(program, prefix);
+  headerFile.stream() << writeHeader(model.program, prefix);
   headerFile.commit();
   libraryFile.commit();
 }

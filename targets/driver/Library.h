@@ -1,7 +1,7 @@
 // Writes a compiled model as a shared library and a header.
 #pragma once
 
-#include "targets/cpu/Compile.h"
+#include "targets/driver/Manifest.h"
 
 namespace onnxrule::driver {
 
@@ -9,7 +9,6 @@ namespace onnxrule::driver {
 std::string headerPathFor(const std::string &path);
 
 /// Leaves earlier files as they were if it fails. Throws CompileError.
-void writeLibrary(const stage::Program &program, const cpu::Compiled &compiled, const cpu::Description &cpu,
-                  const std::string &path, std::string_view prefix);
+void writeLibrary(const CompiledModel &model, const std::string &path, std::string_view prefix);
 
 } // namespace onnxrule::driver

@@ -55,8 +55,8 @@ void checkCanLink(const cpu::Description &cpu) {
                               ": the C and C++ cross libraries for it were not installed when it was built");
 }
 
-std::string link(llvm::ArrayRef<std::string_view> objects, const cpu::Description &cpu, std::string_view prefix,
-                 uint64_t weightAlignment, const std::string &scratchPath) {
+std::string link(llvm::ArrayRef<std::string_view> objects, const cpu::Description &cpu, const std::string &target,
+                 std::string_view prefix, uint64_t weightAlignment, const std::string &scratchPath) {
   std::vector<std::string> arguments = {"ld.lld",         "-shared",     "--no-undefined",
                                         "--gc-sections",  "--as-needed", "--threads=1",
                                         "--eh-frame-hdr", "-znow",       "--output=" + scratchPath};
@@ -76,6 +76,8 @@ std::string link(llvm::ArrayRef<std::string_view> objects, const cpu::Descriptio
     arguments.push_back(fileHolding(object));
   for (std::string_view part : findPartsCalled(objects.front(), cpu))
     arguments.push_back(fileHolding(part));
+  if (std::optional<std::string_view> driver = findCarried(architectureOf(cpu) + "/lib" + target + ".a"))
+    arguments.push_back(fileHolding(*driver));
   for (const char *library : {"libruntime.a", "libc.so", "libm.so", "loader.so"})
     arguments.push_back(fileHolding(findCarried(architectureOf(cpu) + "/" + library).value_or("")));
 

@@ -4,11 +4,11 @@
 #include "targets/driver/Library.h"
 #include "targets/driver/Link.h"
 #include "targets/driver/OutputFile.h"
-#include "targets/gpu/Kernels.h"
+#include "targets/gpu/Compile.h"
 #include "targets/graph/Graph.h"
 #include "targets/import/Import.h"
 #include "targets/kernels/Passes.h"
-#include "targets/spirv/Compile.h"
+#include "targets/spirv/Backend.h"
 
 #include <llvm/ADT/StringExtras.h>
 #include <llvm/Support/Error.h>
@@ -52,20 +52,12 @@ void writeText(const std::string &path, const std::string &text) {
 }
 
 /// Writes a file for each distinct kernel, and prints a line for each launch.
-void writeSpirv(const gpu::Kernels &kernels, const std::string &folder) {
-  auto binaries = llvm::map_to_vector(kernels.modules, [](const auto &module) { return spirv::compile(*module); });
+void writeSpirv(const gpu::Compiled &compiled, const std::string &folder) {
   if (std::error_code error = llvm::sys::fs::create_directories(folder))
     throw stage::CompileError("cannot create the folder '" + folder + "': " + error.message());
-  auto fileName = [](size_t kernel) { return "kernel" + std::to_string(kernel) + ".spv"; };
-  for (auto [kernel, binary] : llvm::enumerate(binaries)) {
-    OutputFile file(folder + "/" + fileName(kernel), /*isExecutable=*/false);
-    file.stream() << binary;
-    file.commit();
-  }
-  std::string listing;
-  for (const gpu::Launch &launch : kernels.launches)
-    listing += fileName(launch.kernel) + " " + gpu::describe(launch) + "\n";
-  writeText("-", listing);
+  for (auto [number, kernel] : llvm::enumerate(compiled.kernels))
+    writeText(folder + "/kernel" + std::to_string(number) + ".spv", kernel.code);
+  writeText("-", compiled.schedule);
 }
 
 cpu::Options::Stop stopFor(Stage stage) {
@@ -89,6 +81,7 @@ void compile(const Request &request) {
   cpu.hasSeparateAdders &= !request.usesBf16;
   if (request.stage == Stage::Library)
     checkCanLink(cpu);
+  std::unique_ptr<gpu::Backend> gpu = request.target == "spirv" ? spirv::createBackend(request.architecture) : nullptr;
 
   // Taking these apart again would only cost time.
   mlir::MLIRContext &context = *graph::createContext().release();
@@ -99,29 +92,32 @@ void compile(const Request &request) {
   }
 
   graph::promoteAttributes(module);
-  stage::Program program = graph::lowerToProgram(
-      module, {request.optimize, request.stage == Stage::Spirv ? std::nullopt : std::optional(cpu), !request.optimize});
-  if (request.stage == Stage::Fused || request.stage == Stage::Spirv) {
+  stage::Program program =
+      graph::lowerToProgram(module, {request.optimize, gpu ? std::nullopt : std::optional(cpu), !request.optimize});
+  if (request.stage == Stage::Fused) {
     kernels::foldEmptyReductions(program);
     kernels::removeDeadCode(program);
     if (request.optimize)
       kernels::fuse(program);
   }
-  if (request.stage == Stage::Spirv)
-    return writeSpirv(gpu::emitKernels(context, program), request.output);
   if (request.stage <= Stage::Fused)
     return writeText(request.output, graph::printProgram(context, program));
 
-  cpu::Compiled compiled = cpu::compile(program, {cpu, request.optimize, stopFor(request.stage), request.usesBf16});
+  cpu::Options options = {cpu, request.optimize, stopFor(request.stage), request.usesBf16};
+  std::optional<gpu::Compiled> device = gpu ? std::optional(gpu::compile(program, options, *gpu)) : std::nullopt;
+  if (request.stage == Stage::Spirv)
+    return writeSpirv(*device, request.output);
+  cpu::Compiled compiled = device ? std::move(device->host) : cpu::compile(program, options);
   if (request.stage == Stage::Library)
-    writeLibrary(program, compiled, cpu, request.output, request.prefix);
+    writeLibrary({program, compiled, cpu, request.target, device ? &*device : nullptr}, request.output, request.prefix);
   else
     writeText(request.output, compiled.code);
 }
 
 /// ONNX Runtime is at hand only in Python, so this process becomes the Python package's checker.
 [[noreturn]] void checkLibrary(const Request &request) {
-  std::vector<std::string> words = {"python3", "-P", "-m", "onnxrule.check", "--cpu=" + request.cpu};
+  std::vector<std::string> words = {
+      "python3", "-P", "-m", "onnxrule.check", "--cpu=" + request.cpu, "--target=" + request.target};
   for (const auto &[name, size] : request.dims)
     words.push_back("--dim=" + name + "=" + std::to_string(size));
   if (!request.optimize)

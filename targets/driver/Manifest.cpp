@@ -28,13 +28,16 @@ class ManifestBuilder {
 public:
   explicit ManifestBuilder(llvm::Module &module) : module(module), context(module.getContext()) {}
 
-  void build(const stage::Program &program, const cpu::Compiled &compiled, const cpu::Description &cpu) {
+  void build(const CompiledModel &model) {
+    const auto &[program, compiled, cpu, target, device] = model;
+    std::vector<uint8_t> places = device ? device->launchOnDevice : std::vector<uint8_t>(compiled.launchNames.size());
     auto ports = [&](const std::vector<Port> &list) { return arrayOf(list, [&](const Port &p) { return port(p); }); };
-    Constant *info = record({word(program.inputs.size()), ports(program.inputs), word(program.outputs.size()),
-                             ports(program.outputs), word(compiled.launchNames.size()),
-                             arrayOf(compiled.launchNames, [&](const std::string &name) { return text(name); }),
-                             text(cpu.name == "generic" ? "aarch64" : cpu.name), word(compiled.weightBytes),
-                             word(compiled.arenaBytes)});
+    Constant *info =
+        record({word(program.inputs.size()), ports(program.inputs), word(program.outputs.size()),
+                ports(program.outputs), word(compiled.launchNames.size()),
+                arrayOf(compiled.launchNames, [&](const std::string &name) { return text(name); }),
+                text(cpu.name == "generic" ? "aarch64" : cpu.name), word(compiled.weightBytes),
+                word(compiled.arenaBytes), text(target), pointerTo(llvm::ConstantDataArray::get(context, places))});
 
     std::string stringBytes;
     std::vector<uint64_t> stringOffsets = {0};
@@ -45,7 +48,8 @@ public:
     expose("onnxrule_manifest",
            record({info, word(compiled.slotCount), word(equalDims.size()), array(equalDims),
                    word(stringOffsets.size() - 1), pointerTo(llvm::ConstantDataArray::get(context, stringOffsets)),
-                   text(stringBytes), word(featureMask(cpu))}));
+                   text(stringBytes), word(featureMask(cpu)), device ? deviceHooks() : word(0),
+                   device ? deviceProgram(*device) : word(0)}));
 
     llvm::GlobalVariable *weights = expose("onnxrule_weights", llvm::ConstantDataArray::getString(context, ""));
     weights->setSection(weightsSection);
@@ -77,6 +81,22 @@ private:
     global->setLinkage(llvm::GlobalValue::ExternalLinkage);
     global->setVisibility(llvm::GlobalValue::HiddenVisibility);
     return global;
+  }
+
+  Constant *deviceHooks() { return module.getOrInsertGlobal("onnxrule_device_hooks", llvm::Type::getInt8Ty(context)); }
+
+  Constant *deviceProgram(const gpu::Compiled &device) {
+    Constant *kernels = arrayOf(device.kernels, [&](const gpu::Compiled::Kernel &kernel) {
+      llvm::GlobalVariable *code = pointerTo(llvm::ConstantDataArray::getString(context, kernel.code, false));
+      code->setAlignment(llvm::Align(alignof(int64_t)));
+      return record({code, word(kernel.code.size()), word(kernel.argumentCount), word(kernel.writeCount),
+                     word(kernel.readCount), word(kernel.shuffles)});
+    });
+    const runtime::DeviceNeeds &needs = device.needs;
+    return array({word(device.usesDevice), word(device.kernels.size()), kernels,
+                  arrayOf(device.messages, [&](const std::string &message) { return text(message); }),
+                  word(device.weightOffset), word(device.weightBytes), word(device.arenaBytes), word(device.slotCount),
+                  word(needs.features), word(needs.groupSize), word(needs.sharedBytes), word(needs.subgroupSize)});
   }
 
   Constant *port(const Port &port) {
@@ -121,9 +141,9 @@ private:
 
 } // namespace
 
-std::string emitManifest(const stage::Program &program, const cpu::Compiled &compiled, const cpu::Description &cpu) {
+std::string emitManifest(const CompiledModel &model) {
   // Compiling the model has registered the target.
-  llvm::Triple triple(cpu.triple);
+  llvm::Triple triple(model.cpu.triple);
   std::string error;
   const llvm::Target *target = llvm::TargetRegistry::lookupTarget(triple, error);
   if (!target)
@@ -135,7 +155,7 @@ std::string emitManifest(const stage::Program &program, const cpu::Compiled &com
   llvm::Module module("manifest", context);
   module.setTargetTriple(triple);
   module.setDataLayout(machine->createDataLayout());
-  ManifestBuilder(module).build(program, compiled, cpu);
+  ManifestBuilder(module).build(model);
 
   llvm::SmallString<0> object;
   llvm::raw_svector_ostream stream(object);

@@ -277,6 +277,8 @@ Value emitCast(Builder &b, Value value, DType from, DType to) {
 
 Value emitOperation(Builder &builder, Expr node, mlir::ValueRange operands) {
   DType type = node->operands.back()->type;
+  if (type == DType::I64 && operands.back().getType().isInteger(32))
+    type = DType::I32;
   int64_t lanes = lanesOf(operands.back());
   Operations operations(builder, type, lanes);
   Value first = operands[0];

@@ -18,7 +18,7 @@ int64_t lanesOf(mlir::Value value);
 mlir::Value emitConstant(Builder &builder, stage::Expr constant, int64_t lanes = 1);
 mlir::Value splat(Builder &builder, mlir::Value value, int64_t lanes);
 
-/// `node` applied to values of its operands, which have equal lanes.
+/// `node` applied to values of its operands, which have equal lanes. Scalars of i64 may all be given as i32.
 mlir::Value emitOperation(Builder &builder, stage::Expr node, mlir::ValueRange operands);
 /// One of the operators that reductions use.
 mlir::Value emitCombine(Builder &builder, stage::Op op, stage::DType type, mlir::Value left, mlir::Value right);

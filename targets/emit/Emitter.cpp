@@ -82,7 +82,10 @@ Value Emitter::memoize(Expr key, uintptr_t tag, llvm::function_ref<Value()> make
   return value;
 }
 
-void Emitter::bind(Expr var, Value value) { scopes.back().values[{var, 0}] = value; }
+void Emitter::bind(Expr var, Value value) {
+  scopes.back().values[{var, 0}] = value;
+  boundVars.insert(var);
+}
 
 void Emitter::bindAll(ExprSpan vars, ValueRange values) {
   for (auto [var, value] : llvm::zip_equal(vars, values))
@@ -171,15 +174,17 @@ Values Emitter::emitLoop(Expr node) {
   });
 }
 
+Values Emitter::emitBounds(Expr /*index*/, Expr from, Expr to) { return emitAll(Exprs{from, to, intConst(1)}); }
+
 Values Emitter::loop(Expr index, Expr from, Expr to, ValueRange initial, Step step) {
   if (isTrue(atMost(to, from)))
     return initial;
-  Values bounds = emitAll(Exprs{from, to, intConst(1)});
+  Values bounds = emitBounds(index, from, to);
   auto op = scf::ForOp::create(builder, bounds[0], bounds[1], bounds[2], initial,
                                [](mlir::OpBuilder &, mlir::Location, Value, ValueRange) {});
   inScope(isTrue(lessThan(from, to)) ? Boundary::Loop : Boundary::MaybeLoop, op, [&] {
     builder.setInsertionPointToEnd(op.getBody());
-    bind(index, op.getInductionVar());
+    bind(index, emitCast(builder, op.getInductionVar(), DType::I32, DType::I64)); // Keeps an i64 as it is.
     Values next = step(op.getRegionIterArgs());
     scf::YieldOp::create(builder, next);
   });

@@ -52,6 +52,8 @@ protected:
   virtual void require(stage::Expr condition, std::string_view text, stage::ExprSpan arguments) = 0;
   virtual mlir::Value emitNew(stage::Expr expr);
   virtual Values emitLoop(stage::Expr node);
+  /// The start, the end and the step of a loop, which may be narrower than its index.
+  virtual Values emitBounds(stage::Expr index, stage::Expr from, stage::Expr to);
   virtual void emitStatementLoop(const stage::Loop &statement);
 
   enum class Boundary : uint8_t {
@@ -70,6 +72,8 @@ protected:
   int64_t lanesIn(stage::Expr expr);
   /// How deep the scope is that binds the last of its variables.
   size_t depthOf(stage::Expr expr) const;
+  /// Whether this function gives the variable its value, as opposed to `resolve`.
+  [[nodiscard]] bool isBound(stage::Expr var) const { return boundVars.contains(var); }
 
   Builder builder;
 
@@ -86,6 +90,7 @@ private:
   size_t placeOf(stage::Expr expr) const;
 
   std::vector<Scope> scopes;
+  llvm::DenseSet<stage::Expr> boundVars;
 };
 
 /// The scalars among operands.

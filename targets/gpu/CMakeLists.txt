@@ -1,3 +1,4 @@
-add_library(onnxrule_gpu STATIC Kernels.cpp)
-target_link_libraries(onnxrule_gpu PUBLIC onnxrule_emit)
+file(GLOB sources CONFIGURE_DEPENDS *.cpp)
+add_library(onnxrule_gpu STATIC ${sources})
+target_link_libraries(onnxrule_gpu PUBLIC onnxrule_cpu)
 onnxrule_use_mlir(onnxrule_gpu)

@@ -1,39 +1,62 @@
-// The maps of a fused program as `gpu.func`s, for any GPU target.
+// A model's distinct kernels, and the launches that refer to them.
 #pragma once
 
 #include "gen/stage/Program.h"
-
-#include <mlir/IR/BuiltinOps.h>
+#include "runtime/DeviceAbi.h"
+#include "targets/emit/Duplicates.h"
+#include "targets/gpu/Backend.h"
 
 namespace onnxrule::gpu {
 
-/// Invocations in a workgroup, all along x.
-constexpr int32_t workgroupSize = 64;
-/// Workgroups fill rows of this length along x, and then go on along y, since a device may limit each to 65,535.
-constexpr int64_t gridWidth = 32768;
+/// The most steps of a loop, or points of a grid, whose count is known only at run time. They are counted in 32 bits.
+constexpr int64_t maxExtent = int64_t{1} << 30;
 
-/// One run of a kernel. Its buffers are a status word (i32) that a failed check sets to 1, `scalars` in the low bits of
-/// an i64 each, and then `tensors`.
+struct Kernel {
+  mlir::OwningOpRef<mlir::ModuleOp> module;
+  Workgroup workgroup;
+  int64_t argumentCount = 0, writeCount = 0, readCount = 0;
+  runtime::DeviceNeeds needs{};
+  std::string code;
+};
+
+/// What the host needs to run a kernel.
 struct Launch {
-  /// Which of the distinct kernels runs.
+  /// The address of runtime::DeviceStatus, as an argument.
+  struct Status {};
+
   size_t kernel = 0;
-  /// Those past this count do nothing. The host skips the launch if the result is empty.
-  stage::Expr invocations = nullptr;
-  stage::Exprs scalars;
-  /// The result comes first.
-  std::vector<stage::Tensor *> tensors;
+  std::vector<std::variant<stage::Expr, stage::Tensor *, Status>> arguments;
+  std::vector<stage::Tensor *> writes, reads;
+  /// 0 where this is not the variant for the sizes at hand.
+  stage::Expr groups = nullptr;
+  /// What the kernel takes to be at most `maxExtent`.
+  stage::Exprs extents;
+  /// For `--emit scheduled`.
+  std::string schedule;
 };
 
-struct Kernels {
-  /// Each holds a `gpu.module` with one function, `main`.
-  std::vector<mlir::OwningOpRef<mlir::ModuleOp>> modules;
-  std::vector<Launch> launches;
+class Kernels {
+public:
+  explicit Kernels(const Backend &backend);
+
+  [[nodiscard]] const Backend &getBackend() const { return backend; }
+  [[nodiscard]] const Description &getDevice() const { return backend.getDescription(); }
+  mlir::OwningOpRef<mlir::ModuleOp> newModule();
+  /// The number of the kernel, or of an earlier one with the same code.
+  size_t add(Kernel kernel);
+  /// The position of a check's text among `messages`.
+  size_t numberMessage(std::string_view text);
+  /// Gives each kernel its code and its features.
+  void compileAll();
+
+private:
+  const Backend &backend;
+  mlir::MLIRContext context;
+  emit::Duplicates duplicates;
+
+public:
+  std::vector<Kernel> kernels;
+  std::vector<std::string> messages;
 };
-
-/// Leaves out the maps that are known at compile time. Throws CompileError for work that has no GPU kernel.
-Kernels emitKernels(mlir::MLIRContext &context, stage::Program &program);
-
-/// A line for the user, without the kernel's name.
-std::string describe(const Launch &launch);
 
 } // namespace onnxrule::gpu

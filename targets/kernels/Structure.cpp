@@ -91,6 +91,26 @@ Exprs loopsOver(Expr body, ExprSpan indices) {
   return loops;
 }
 
+Exprs loopVariablesIn(Expr expr) {
+  Exprs variables;
+  walk(expr, [&](Expr node) {
+    if (node->op == Op::Fold || node->op == Op::While) {
+      LoopView loop = viewLoop(node);
+      std::ranges::copy(loop.indices, std::back_inserter(variables));
+      std::ranges::copy(loop.carried, std::back_inserter(variables));
+    }
+    return node->hasLoop;
+  });
+  return variables;
+}
+
+bool isLaunchSize(Expr extent) {
+  bool holds = extent->range.low >= 0 && !extent->hasLoop && !extent->hasCheck;
+  walk(extent,
+       [&](Expr node) { return holds &= node->op != Op::Index && node->op != Op::Load && node->op != Op::Host; });
+  return holds;
+}
+
 bool isView(const Tensor *map) {
   Expr body = map->body;
   if (body->hasLoop || body->hasCheck)

@@ -36,6 +36,12 @@ stage::Exprs nonUnit(stage::ExprSpan indices);
 /// The Fold and While nodes whose free indices are all among `indices`, nested or not.
 stage::Exprs loopsOver(stage::Expr body, stage::ExprSpan indices);
 
+/// The indices and carried variables of all loops in it.
+stage::Exprs loopVariablesIn(stage::Expr expr);
+
+/// Whether it is a count that is the same throughout a kernel, and that the host knows beforehand.
+bool isLaunchSize(stage::Expr extent);
+
 /// Whether each element is at most one load, at a cheaply computed place.
 bool isView(const stage::Tensor *map);
 

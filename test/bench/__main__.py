@@ -1,7 +1,9 @@
 import signal
 import sys
 
-from bench import models, ops
+from bench import gpu, models, ops
 
 signal.signal(signal.SIGTERM, signal.default_int_handler)  # unwinding stops the workers
-sys.exit(ops.main(sys.argv[2:]) if sys.argv[1:2] == ["ops"] else models.main(sys.argv[1:]))
+if __name__ == "__main__":  # a spawned worker imports this too
+    suite = {("ops",): ops, ("gpu",): gpu}.get(tuple(sys.argv[1:2]))
+    sys.exit(suite.main(sys.argv[2:]) if suite else models.main(sys.argv[1:]))

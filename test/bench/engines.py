@@ -36,18 +36,23 @@ class OnnxRuntime:
         return peer_session(model, optimize=True, threads=threads)
 
 
-@cache
-def import_openvino():
-    """Installs it on first use, without its dependency that reports usage to its makers."""
-    folder = CACHE / "openvino"
+def install_apart(name, *packages):
+    """Installs the packages on first use, without their dependencies, in a folder of their own, and gives that."""
+    folder = CACHE / name
     if not folder.exists():
         CACHE.mkdir(parents=True, exist_ok=True)
         with tempfile.TemporaryDirectory(dir=CACHE) as scratch:
             target = Path(scratch, "packages")
-            command = [sys.executable, "-m", "pip", "install", "-q", "--no-deps", "--target", target, "openvino"]
+            command = [sys.executable, "-m", "pip", "install", "-q", "--no-deps", "--target", target, *packages]
             subprocess.run(command, check=True)
             target.rename(folder)
-    sys.path.append(str(folder))
+    return folder
+
+
+@cache
+def import_openvino():
+    """Without its dependency that reports usage to its makers."""
+    sys.path.append(str(install_apart("openvino", "openvino")))
     return importlib.import_module("openvino")
 
 

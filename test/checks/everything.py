@@ -10,6 +10,7 @@ from xml.etree import ElementTree
 from checks.lint import lint, source_files
 from conformance import runner
 from support.paths import BUILD, ROOT
+from support.vulkan import IS_REQUIRED, why_no_device
 
 
 def run_lint():
@@ -30,11 +31,19 @@ def run_reporting(*command):
     return counts
 
 
+def run_on_vulkan():
+    if reason := why_no_device():
+        print("skipped:", reason)
+        return Counter(["failed" if IS_REQUIRED else "skipped"])
+    return runner.main(["--target=spirv", "--validate", "--hard"])
+
+
 STEPS = {
     "lint": run_lint,
     "lit": lambda: run_reporting("lit", "-sv", BUILD / "test", "--xunit-xml-output"),
     "pytest": lambda: run_reporting("pytest", "--numprocesses=logical", "--junitxml"),
     "conformance": lambda: runner.main([]),
+    "conformance on Vulkan": run_on_vulkan,
 }
 
 

@@ -19,6 +19,7 @@ from support.expressions import array_of
 from support.graphs import read_data_sets, read_value, required_inputs, with_constant_inputs, with_unknown_dims
 
 SUITES = ("node", "simple", "pytorch-converted", "pytorch-operator", "light")
+HOST_ONLY = "it launches no kernel on the device"
 
 
 @dataclass(frozen=True)
@@ -49,13 +50,18 @@ class Variant:
     target: str = "cpu"
     cpu: str | None = None
 
-    def run(self, model, feed):
+    def open(self, model, feed):
+        """A session, and the feed that it takes."""
         if self.constant_inputs:
             model, feed = with_constant_inputs(model, feed)
         if self.unknown_dims:
             model = with_unknown_dims(model)
         options = {"optimize": self.optimize, "target": self.target, "cpu": self.cpu}
-        return onnxrule.InferenceSession(model.SerializeToString(), **options).run(None, feed)
+        return onnxrule.InferenceSession(model.SerializeToString(), **options), feed
+
+    def run(self, model, feed):
+        session, feed = self.open(model, feed)
+        return session.run(None, feed)
 
 
 def cases_of(suite):
@@ -91,13 +97,16 @@ def relative_tolerance(case, expected):
 
 def judge(case, variant):
     """The verdict on a case, and its reason."""
-    model = case.model()
+    model, remark = case.model(), ""
     try:
         for feed, expected in data_sets_of(case, model):
             if draw := draw_of(model, feed):
                 found = sampling_difference(variant.run, model, feed, expected, draw)
             else:
-                actual = variant.run(model, feed)
+                session, taken = variant.open(model, feed)
+                actual = session.run(None, taken)
+                if variant.target != "cpu" and not session.count_device_work(taken).launches:
+                    remark = HOST_ONLY
                 found = difference(actual, expected, relative_tolerance(case, expected), case.test.atol)
                 if found and (reason := erratum(case, actual, expected)):
                     return "disputed", reason
@@ -109,4 +118,4 @@ def judge(case, variant):
         return "crashed", str(error)
     except onnxrule.Error as error:
         return "wrong", f"the run failed: {error}"
-    return "passed", ""
+    return "passed", remark

@@ -6,10 +6,11 @@ import re
 from collections import Counter, defaultdict
 from functools import partial
 
-from conformance.cases import SUITES, Variant, cases_of, judge
+from conformance.cases import HOST_ONLY, SUITES, Variant, cases_of, judge
 from conformance.workers import run_all
 from support.graphs import nodes_of
 from support.paths import ROOT
+from support.vulkan import VALIDATION
 
 VERDICTS = ("passed", "disputed", "refused", "wrong", "crashed", "hung")
 
@@ -25,6 +26,7 @@ def parse(arguments):
     add("--constant-inputs", action="store_true", help="turn the inputs into initializers")
     add("--unknown-dims", action="store_true", help="make every dim of every float input unknown")
     add("--target", default="cpu")
+    add("--validate", action="store_true", help="under Vulkan's validation layer, whose messages count as crashes")
     add("--cpu", help="the CPU to compile for")
     add("--jobs", type=int, default=len(os.sched_getaffinity(0)))
     add("--deadline", type=float, default=120, help="seconds for each case")
@@ -61,10 +63,13 @@ def main(arguments):
     options = parse(arguments)
     variant = Variant(options.optimize, options.constant_inputs, options.unknown_dims, options.target, options.cpu)
     cases = select(options)
-    verdicts, counts = defaultdict(Counter), Counter()
+    if options.validate:
+        os.environ.update(VALIDATION)
+    verdicts, counts, on_host = defaultdict(Counter), Counter(), []
     for case, (verdict, reason) in run_all(partial(judge, variant=variant), cases, options.jobs, options.deadline):
         verdicts[case.suite][verdict] += 1
         counts["passed" if verdict == "passed" else "skipped" if is_excused(case, verdict, reason) else "failed"] += 1
+        on_host += [case] * (reason == HOST_ONLY)
         if options.verbose:
             print(f"{verdict:9}{case.name} ({case.path or 'generated'}) {reason}", flush=True)
         elif verdict != "passed":
@@ -72,4 +77,8 @@ def main(arguments):
             print(f"{verdict:9}{case.name}: {first_line}", flush=True)
     for suite, found in verdicts.items():
         print(f"{suite}, {found.total()} cases:", ", ".join(f"{found[verdict]} {verdict}" for verdict in VERDICTS))
+    if on_host:
+        names = Counter("+".join(sorted({name for _, name in operators_of(case)} - {"Constant"})) for case in on_host)
+        listing = ", ".join(f"{name or 'Constant'} {count}" for name, count in sorted(names.items()))
+        print(f"{len(on_host)} launch no kernel on the device: {listing}")
     return counts

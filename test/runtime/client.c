@@ -22,16 +22,16 @@ enum { LARGE = 100000 };
 static onnxrule_error error;
 
 static onnxrule_value tensor(onnxrule_type type, size_t rank, const int64_t *dims, void *data) {
-  onnxrule_value value = {ONNXRULE_TENSOR, type, rank, dims, data, 0, NULL, NULL};
+  onnxrule_value value = {ONNXRULE_TENSOR, type, rank, dims, data, 0, NULL, NULL, NULL};
   return value;
 }
 
-static const onnxrule_api linked = {ONNXRULE_FORMAT_VERSION, affine_info,        affine_create,
-                                    affine_destroy,          affine_run,         affine_release,
-                                    affine_pool_create,      affine_pool_release};
+static const onnxrule_api linked = {
+    ONNXRULE_FORMAT_VERSION, affine_info,         affine_create,  affine_destroy,     affine_run,     affine_release,
+    affine_pool_create,      affine_pool_release, affine_devices, affine_device_name, affine_download};
 
 static onnxrule_model *load(const onnxrule_api *api, int threads, onnxrule_pool *pool) {
-  onnxrule_options options = {threads, pool};
+  onnxrule_options options = {threads, pool, NULL};
   onnxrule_model *model = NULL;
   if (api->create(&options, &model, &error) != ONNXRULE_OK) {
     puts(error.message);
@@ -178,7 +178,7 @@ static void profile(void *context, const onnxrule_launch_record *record) {
 static void callbacks(void) {
   onnxrule_model *model = load(&linked, 1, NULL);
   int launches = 0;
-  onnxrule_run_options options = {&launches, allocate, profile};
+  onnxrule_run_options options = {&launches, allocate, profile, NULL, NULL};
   run_affine(&linked, model, 2, 5, &options);
   run_affine(&linked, model, 3, 9, &options);
   EXPECT(own_output[0] == 15 && launches >= 2);

@@ -46,6 +46,7 @@ def test_from_cxx(tmp_path):
 def test_exports_only_its_api_and_needs_only_the_c_library(native):
     exports = execute("llvm-nm", "--dynamic", "--defined-only", "-j", native / "pick.so").stdout.split()
     functions = ["info", "create", "destroy", "run", "release", "pool_create", "pool_release"]
+    functions += ["devices", "device_name", "download"]
     assert set(exports) == {"onnxrule_get_api", *(f"pick_{name}" for name in functions)}
     needed = execute("llvm-readelf", "--needed-libs", native / "pick.so").stdout
     assert needed.split()[2:-1] == ["libc.so.6"]

@@ -102,6 +102,7 @@ def main() -> None:
     parser.add_argument("model", type=Path)
     parser.add_argument("library", type=Path)
     parser.add_argument("--cpu")
+    parser.add_argument("--target", default="cpu")
     parser.add_argument("--dim", action="append", default=[])
     parser.add_argument("-O0", dest="optimize", action="store_false")
     arguments = parser.parse_args()
@@ -115,7 +116,8 @@ def main() -> None:
         if error <= TOLERANCE:
             print(f"matches ONNX Runtime, with a relative error of {error:.1e}")
             return
-        culprit = find_culprit(model, feed, {"cpu": arguments.cpu, "optimize": arguments.optimize, "dims": dims})
+        options = {"target": arguments.target, "cpu": arguments.cpu, "optimize": arguments.optimize, "dims": dims}
+        culprit = find_culprit(model, feed, options)
     except Exception as fault:  # ONNX Runtime's errors have no narrower base class.
         sys.exit(f"onnx-compile: error: cannot check the library: {' '.join(str(fault).split())}")
     sys.exit(f"onnx-compile: error: differs from ONNX Runtime by a relative {error:.1e}; {culprit}")

@@ -20,6 +20,7 @@ def compile_model(
     target: str = "cpu",
     optimize: bool = True,
     cpu: str | None = None,
+    arch: str | None = None,
     dims: Mapping[str, int] | None = None,
     precision: str | None = None,
 ) -> None:
@@ -30,6 +31,8 @@ def compile_model(
         command.append(f"--cpu={cpu}")
     if precision is not None:
         command.append(f"--precision={precision}")
+    if arch is not None:
+        command.append(f"--arch={arch}")
     if not optimize:
         command.append("-O0")
     result = subprocess.run(command, stdin=subprocess.DEVNULL, capture_output=True, text=True, errors="replace")

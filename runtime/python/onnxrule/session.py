@@ -9,6 +9,7 @@ from typing import Any
 
 from onnxrule import _native
 from onnxrule.compiler import StrPath, compile_model
+from onnxrule.devices import DeviceCounts
 from onnxrule.errors import Error, InvalidArgument
 from onnxrule.metadata import ModelMetadata, read_metadata
 from onnxrule.options import GraphOptimizationLevel, RunOptions, SessionOptions
@@ -33,7 +34,8 @@ def _check_providers(providers: Providers | None) -> None:
 class InferenceSession(_native.Session):
     """Compiles an ONNX model, or loads a library that onnx-compile made. Any number of threads may run it at once.
 
-    `threads`, `optimize` and `dims` take the place of what `sess_options` says. See `compile_model` for the rest.
+    `threads`, `optimize` and `dims` take the place of what `sess_options` says. `device` is a position in
+    `list_devices` or part of a name. See `compile_model` for the rest.
     """
 
     def __init__(
@@ -47,8 +49,10 @@ class InferenceSession(_native.Session):
         threads: int | None = None,
         optimize: bool | None = None,
         cpu: str | None = None,
+        arch: str | None = None,
         dims: Mapping[str, int] | None = None,
         precision: str | None = None,
+        device: int | str | None = None,
     ) -> None:
         _check_providers(providers)
         self._options = options = sess_options or SessionOptions()
@@ -66,7 +70,7 @@ class InferenceSession(_native.Session):
                 source = Path(path_or_bytes)
             with source.open("rb") as stream:
                 if stream.read(len(_LIBRARY_MAGIC)) == _LIBRARY_MAGIC:
-                    if cpu is not None or dims or precision or optimize is not None:
+                    if cpu or arch or dims or precision or optimize is not None:
                         raise InvalidArgument("the model is already compiled, so options for compiling cannot apply")
                     library = source
                 else:
@@ -75,10 +79,20 @@ class InferenceSession(_native.Session):
                     library = Path(folder, "model.so")
                     dims = options.dims if dims is None else dims
                     compile_model(
-                        source, library, target=target, optimize=optimize, cpu=cpu, dims=dims, precision=precision
+                        source, library, target=target, optimize=optimize, cpu=cpu, arch=arch, dims=dims, precision=precision
                     )
                     self._metadata = read_metadata(stream)
-            super().__init__(os.fsencode(library), threads)
+            super().__init__(os.fsencode(library), threads, None if device is None else str(device))
+
+    def get_device_name(self) -> str:
+        """Empty if the model uses no GPU."""
+        return self._device_name()
+
+    def count_device_work(
+        self, input_feed: Mapping[str, Any], keep_on_device: Sequence[str] | None = None
+    ) -> DeviceCounts:
+        """Runs the model, and says what that asked of the GPU."""
+        return DeviceCounts(*self._count_device_work(input_feed, keep_on_device))
 
     def get_inputs(self) -> list[NodeArg]:
         return [describe_port(*port) for port in self._ports()[0]]
