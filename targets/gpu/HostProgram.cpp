@@ -168,7 +168,7 @@ private:
     Expr hasElements = negation(equal(map->size(), intConst(0)));
     if (isFalse(hasElements))
       return;
-    kernels::Cost cost = kernels::costOf(map, 1);
+    kernels::Cost cost = kernels::costOf(map, map->indices, 1);
     for (const Launch &variant : scheduleMap(kernels, map, optimize))
       launch(variant, map, hasElements, cost);
   }
