@@ -1,6 +1,8 @@
 file(GLOB sources CONFIGURE_DEPENDS *.cpp)
 add_executable(onnxgen ${sources})
-target_link_libraries(onnxgen PRIVATE onnxrule_dsl onnxrule_llvm LLVM)
+target_link_libraries(onnxgen PRIVATE onnxrule_dsl onnxrule_llvm)
+# Static, so that an installed onnxgen needs no LLVM.
+target_link_libraries(onnxgen PRIVATE "${LLVM_LIBRARY_DIR}/libLLVMSupport.a" "${LLVM_LIBRARY_DIR}/libLLVMDemangle.a")
 
 # Makes the static library `name`, which defines rules::registerAll, from the rule files given as absolute paths.
 # The target `name`_sources generates its code, and `name`_ods lists the TableGen files for the caller.

@@ -16,11 +16,9 @@ struct DeviceTensor {
 DeviceTensor &tensorOf(PyObject *self) { return *reinterpret_cast<DeviceTensor *>(self); }
 
 void deallocate(PyObject *self) {
-  PyTypeObject *type = Py_TYPE(self);
   tensorOf(self).api->release(&tensorOf(self).value, 1);
   Py_DECREF(tensorOf(self).session);
-  type->tp_free(self);
-  Py_DECREF(type);
+  freeInstance(self);
 }
 
 PyObject *getShape(PyObject *self, void *) {

@@ -73,7 +73,7 @@ public:
     });
     if (selected.empty())
       return all;
-    return makeList(selected.size(), [&](size_t k) { return share(PyList_GET_ITEM(all.get(), selected[k])); });
+    return makeList(selected.size(), [&](size_t k) { return share(PyList_GetItem(all.get(), selected[k])); });
   }
 
 private:
@@ -85,8 +85,8 @@ private:
     if (PyUnicode_Check(wanted) || !PySequence_Check(wanted))
       throw Failure{"InvalidArgument", "a choice of outputs must be a list of names, or None"};
     Object names = own(PySequence_Tuple(wanted));
-    for (Py_ssize_t k = 0; k < PyTuple_GET_SIZE(names.get()); ++k)
-      selected.push_back(positionOf(PyTuple_GET_ITEM(names.get(), k), outputNames, "output"));
+    for (Py_ssize_t k = 0; k < PyTuple_Size(names.get()); ++k)
+      selected.push_back(positionOf(PyTuple_GetItem(names.get(), k), outputNames, "output"));
     return selected;
   }
 
@@ -101,7 +101,7 @@ private:
     Py_ssize_t used = 0;
     for (size_t k = 0; k < inputs.size(); ++k) {
       const onnxrule_port &port = info().inputs[k];
-      PyObject *value = PyDict_GetItem(feed.get(), PyList_GET_ITEM(inputNames.get(), k));
+      PyObject *value = PyDict_GetItem(feed.get(), PyList_GetItem(inputNames.get(), k));
       if (!value && port.nesting[0] != ONNXRULE_OPTIONAL) {
         checkNames(feed.get()); // A misspelt name is the likelier cause.
         throw Failure{"InvalidArgument", "input '" + std::string(port.name) + "' is missing"};
@@ -109,15 +109,15 @@ private:
       used += value != nullptr;
       inputs[k] = converter.convert(value ? value : Py_None, port);
     }
-    if (used != PyDict_GET_SIZE(feed.get()))
+    if (used != PyDict_Size(feed.get()))
       checkNames(feed.get());
     return inputs;
   }
 
   void checkNames(PyObject *feed) const {
     Object names = own(PyDict_Keys(feed));
-    for (Py_ssize_t k = 0; k < PyList_GET_SIZE(names.get()); ++k)
-      positionOf(PyList_GET_ITEM(names.get(), k), inputNames, "input");
+    for (Py_ssize_t k = 0; k < PyList_Size(names.get()); ++k)
+      positionOf(PyList_GetItem(names.get(), k), inputNames, "input");
   }
 
   runtime::LoadedModel loaded;
@@ -157,10 +157,8 @@ int initialize(PyObject *self, PyObject *arguments, PyObject *) {
 }
 
 void deallocate(PyObject *self) {
-  PyTypeObject *type = Py_TYPE(self);
   delete modelSlot(self);
-  type->tp_free(self);
-  Py_DECREF(type);
+  freeInstance(self);
 }
 
 PyObject *run(PyObject *self, PyObject *const *arguments, Py_ssize_t count, PyObject *keywords) {
@@ -168,9 +166,9 @@ PyObject *run(PyObject *self, PyObject *const *arguments, Py_ssize_t count, PyOb
   std::array<PyObject *, names.size()> bound{};
   bool valid = size_t(count) <= bound.size();
   std::copy_n(arguments, valid ? count : 0, bound.begin());
-  for (Py_ssize_t k = 0; valid && keywords && k < PyTuple_GET_SIZE(keywords); ++k) {
+  for (Py_ssize_t k = 0; valid && keywords && k < PyTuple_Size(keywords); ++k) {
     auto matches = [&](const char *name) {
-      return !PyUnicode_CompareWithASCIIString(PyTuple_GET_ITEM(keywords, k), name);
+      return !PyUnicode_CompareWithASCIIString(PyTuple_GetItem(keywords, k), name);
     };
     size_t slot = std::ranges::find_if(names, matches) - names.begin();
     valid = slot < bound.size() && !bound[slot];
@@ -237,7 +235,7 @@ PyObject *describePorts(PyObject *self, PyObject *) {
 }
 
 PyMethodDef methods[] = {
-    {"run", _PyCFunction_CAST(run), METH_FASTCALL | METH_KEYWORDS,
+    {"run", reinterpret_cast<PyCFunction>(reinterpret_cast<void (*)()>(run)), METH_FASTCALL | METH_KEYWORDS,
      "run($self, output_names, input_feed, run_options=None, keep_on_device=None)\n--\n\n"
      "Runs the model on a dict of inputs, and gives a list of the named outputs, or of all for None."},
     {"_count_device_work", countDeviceWork, METH_VARARGS, nullptr},

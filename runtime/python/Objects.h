@@ -1,6 +1,8 @@
 // Ownership and errors for Python's and NumPy's C APIs.
 #pragma once
 
+// The stable ABI, so that one wheel serves Python 3.11 and all later versions.
+#define Py_LIMITED_API 0x030B0000
 #define PY_SSIZE_T_CLEAN
 #include <Python.h>
 
@@ -49,13 +51,21 @@ inline Object decode(std::string_view text) {
 }
 inline Object encode(PyObject *text) { return own(PyUnicode_AsEncodedString(text, "utf-8", "surrogateescape")); }
 
-inline std::string textOf(PyObject *object) { return PyBytes_AS_STRING(encode(own(PyObject_Str(object)).get()).get()); }
+inline std::string textOf(PyObject *object) { return PyBytes_AsString(encode(own(PyObject_Str(object)).get()).get()); }
+inline std::string typeNameOf(PyObject *object) { return textOf(own(PyType_GetName(Py_TYPE(object))).get()); }
+
+/// The last step of destroying an instance of one of this module's classes.
+inline void freeInstance(PyObject *self) {
+  PyTypeObject *type = Py_TYPE(self);
+  reinterpret_cast<freefunc>(PyType_GetSlot(type, Py_tp_free))(self);
+  Py_DECREF(type);
+}
 
 /// A list of `make(0)` to `make(count - 1)`.
 template <typename Make> Object makeList(size_t count, Make make) {
   Object list = own(PyList_New(count));
   for (size_t k = 0; k < count; ++k)
-    PyList_SET_ITEM(list.get(), k, make(k).release());
+    PyList_SetItem(list.get(), k, make(k).release());
   return list;
 }
 

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <utility>
 
 namespace onnxrule::python {
 namespace {
@@ -15,7 +16,10 @@ PyArrayObject *asArray(PyObject *object) { return reinterpret_cast<PyArrayObject
 std::string nameOf(PyArray_Descr *dtype) { return textOf(reinterpret_cast<PyObject *>(dtype)); }
 
 /// For the NumPy functions that take a reference away.
-PyArray_Descr *newDtypeOf(onnxrule_type type) { return reinterpret_cast<PyArray_Descr *>(Py_NewRef(dtypeOf(type))); }
+PyArray_Descr *newDtypeOf(onnxrule_type type) {
+  Py_INCREF(reinterpret_cast<PyObject *>(dtypeOf(type)));
+  return dtypeOf(type);
+}
 
 /// An array must have the input's type. Plain Python numbers adopt it, unless that would drop a fraction.
 void checkElements(PyObject *object, onnxrule_type type) {
@@ -57,7 +61,7 @@ Object tensorToPython(const onnxrule_value &tensor, PyObject *owner) {
     auto *strings = static_cast<const onnxrule_string *>(tensor.data);
     auto *elements = static_cast<PyObject **>(PyArray_DATA(asArray(array.get())));
     for (npy_intp k = 0, size = PyArray_SIZE(asArray(array.get())); k < size; ++k)
-      Py_XSETREF(elements[k], decode({strings[k].data, strings[k].size}).release());
+      Py_XDECREF(std::exchange(elements[k], decode({strings[k].data, strings[k].size}).release()));
   } else if (PyArray_SetBaseObject(asArray(array.get()), Py_NewRef(owner)) < 0) {
     throw PendingException();
   }
@@ -79,8 +83,8 @@ Object toPython(const onnxrule_value &value, PyObject *owner) {
   Object keys = own(PyArray_ToList(asArray(item(0).get())));
   Object values = own(PyArray_ToList(asArray(item(1).get())));
   Object map = own(PyDict_New());
-  for (Py_ssize_t k = 0; k < PyList_GET_SIZE(keys.get()); ++k)
-    if (PyDict_SetItem(map.get(), PyList_GET_ITEM(keys.get(), k), PyList_GET_ITEM(values.get(), k)) < 0)
+  for (Py_ssize_t k = 0; k < PyList_Size(keys.get()); ++k)
+    if (PyDict_SetItem(map.get(), PyList_GetItem(keys.get(), k), PyList_GetItem(values.get(), k)) < 0)
       throw PendingException();
   return map;
 }
@@ -114,7 +118,7 @@ onnxrule_value InputConverter::convertNested(PyObject *object, const onnxrule_po
 
   if (kind == ONNXRULE_MAP) {
     if (!PyDict_Check(object))
-      throw Mismatch{std::string("expected a dict, got ") + Py_TYPE(object)->tp_name};
+      throw Mismatch{"expected a dict, got " + typeNameOf(object)};
     auto *items = allocator.allocate_object<onnxrule_value>(2);
     items[0] = convertTensor(keep(own(PyDict_Keys(object))), port.key_type);
     items[1] = convertTensor(keep(own(PyDict_Values(object))), port.type);
@@ -122,13 +126,13 @@ onnxrule_value InputConverter::convertNested(PyObject *object, const onnxrule_po
   }
 
   if (kind == ONNXRULE_SEQUENCE && !PyList_Check(object) && !PyTuple_Check(object))
-    throw Mismatch{std::string("expected a list, got ") + Py_TYPE(object)->tp_name};
+    throw Mismatch{"expected a list, got " + typeNameOf(object)};
   PyObject *contents =
       keep(own(kind == ONNXRULE_SEQUENCE ? PySequence_Tuple(object) : PyTuple_Pack(object != Py_None, object)));
-  size_t count = PyTuple_GET_SIZE(contents);
+  size_t count = PyTuple_Size(contents);
   auto *items = allocator.allocate_object<onnxrule_value>(count);
   for (size_t k = 0; k < count; ++k)
-    items[k] = convertNested(PyTuple_GET_ITEM(contents, k), port, level + 1);
+    items[k] = convertNested(PyTuple_GetItem(contents, k), port, level + 1);
   return {.kind = kind, .item_count = count, .items = items};
 }
 
@@ -156,14 +160,17 @@ onnxrule_string *InputConverter::convertStrings(PyArrayObject *array) {
   auto *strings = allocator.allocate_object<onnxrule_string>(size);
   for (size_t k = 0; k < size; ++k) {
     PyObject *element = static_cast<PyObject **>(PyArray_DATA(array))[k];
-    if (!PyUnicode_Check(element) && !PyBytes_Check(element))
-      throw Mismatch{std::string("expected strings, got an element of type ") + Py_TYPE(element)->tp_name};
-    if (PyUnicode_Check(element) && PyUnicode_IS_COMPACT_ASCII(element)) {
-      strings[k] = {static_cast<char *>(PyUnicode_DATA(keep(share(element)))), size_t(PyUnicode_GET_LENGTH(element))};
+    bool isText = PyUnicode_CheckExact(element) || PyUnicode_Check(element);
+    if (!isText && !PyBytes_Check(element))
+      throw Mismatch{"expected strings, got an element of type " + typeNameOf(element)};
+    Py_ssize_t length = 0;
+    if (const char *text = isText ? PyUnicode_AsUTF8AndSize(keep(share(element)), &length) : nullptr) {
+      strings[k] = {text, size_t(length)};
       continue;
     }
-    PyObject *bytes = keep(PyBytes_Check(element) ? share(element) : encode(element));
-    strings[k] = {PyBytes_AS_STRING(bytes), size_t(PyBytes_GET_SIZE(bytes))};
+    PyErr_Clear(); // Text with lone surrogates stands for bytes that are not UTF-8.
+    PyObject *bytes = keep(isText ? encode(element) : share(element));
+    strings[k] = {PyBytes_AsString(bytes), size_t(PyBytes_Size(bytes))};
   }
   return strings;
 }

@@ -12,6 +12,7 @@ if(NOT EXISTS "${ONNX_PROTO}")
 endif()
 cmake_path(GET ONNX_PROTO PARENT_PATH folder)
 
+set(Protobuf_USE_STATIC_LIBS ON)
 find_package(Protobuf REQUIRED)
 add_custom_command(OUTPUT onnx-ml.pb.cc onnx-ml.pb.h
   COMMAND protobuf::protoc "-I${folder}" --cpp_out=. "${ONNX_PROTO}" DEPENDS "${ONNX_PROTO}" VERBATIM)

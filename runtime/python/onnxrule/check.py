@@ -11,7 +11,7 @@ from typing import Any
 
 import numpy as np
 import onnx
-import onnxruntime  # type: ignore[import-untyped]
+import onnxruntime
 
 from onnxrule.compiler import compile_model
 from onnxrule.session import InferenceSession

@@ -10,7 +10,7 @@ from onnxrule.errors import CompileError, InternalError
 
 StrPath = str | os.PathLike[str]
 
-_COMPILER = Path(__file__).with_name("onnx-compile")
+_COMPILER = Path(__file__).with_name("bin") / "onnx-compile"
 
 
 def compile_model(
