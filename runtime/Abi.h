@@ -30,10 +30,10 @@ using Kernel = void (*)(CallHeader *call, const int64_t *arguments, int64_t begi
 
 constexpr int maxMessageArguments = 32;
 
-extern "C" {
+/// The generated function that runs the model. `inputs` holds a handle for each input.
+using Entry = void (*)(CallHeader *call, const int64_t *inputs);
 
-/// Generated. `inputs` holds a handle for each input.
-void onnxrule_entry(CallHeader *call, const int64_t *inputs);
+extern "C" {
 
 /// Runs all tasks, each thread taking neighbouring ones. `cycles` estimates the whole, so that small kernels stay on
 /// one thread. `id`, `operations` and `bytes` only serve profiles.
@@ -70,6 +70,9 @@ int64_t onnxrule_host_sequence_erase(CallHeader *call, int64_t sequence, int64_t
 int64_t onnxrule_host_sequence_stack(CallHeader *call, int64_t sequence);
 int64_t onnxrule_host_tensor_rank(CallHeader *call, int64_t tensor);
 int64_t onnxrule_host_string_concat(CallHeader *call, int64_t left, int64_t right);
+/// Makes the output of cache `number` with `length` rows, the input's among them, and gives its capacity.
+/// `onnxrule_output_tensor` then gives that memory.
+int64_t onnxrule_host_grow_cache(CallHeader *call, int64_t number, int64_t length);
 /// `site` only keeps two calls apart.
 int64_t onnxrule_host_fresh_seed(CallHeader *call, int64_t site);
 

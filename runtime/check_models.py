@@ -18,7 +18,7 @@ import time
 from pathlib import Path
 from typing import Any, Iterator  # noqa: UP035
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 # ONNX's element types that are compared as numbers. Others must match bit for bit.
 FLOAT_CODES = {1: "f", 11: "d"}
 
@@ -27,7 +27,7 @@ FLOAT_CODES = {1: "f", 11: "d"}
 class Value(c.Structure):
     _fields_ = (
         *(("kind", c.c_int), ("type", c.c_int), ("rank", c.c_size_t), ("dims", c.POINTER(c.c_int64))),
-        *(("data", c.c_void_p), ("unused", c.c_void_p * 4)),
+        *(("data", c.c_void_p), ("unused", c.c_void_p * 5)),
     )
 
 

@@ -90,7 +90,7 @@ void execute(Call &call, const onnxrule_value *inputs) {
   if (call.failed)
     return;
   StandardFloatMode mode;
-  onnxrule_entry(&call, handles);
+  onnxrule_manifest.entry(&call, handles);
   if (call.device)
     onnxrule_manifest.deviceHooks->finish(call);
   finishOutputs(call);
@@ -193,6 +193,7 @@ onnxrule_status onnxrule_api_run(onnxrule_model *model, const onnxrule_value *in
   call->failed = 0;
   call->options = options ? *options : onnxrule_run_options{};
   call->error = error;
+  call->inputs = inputs;
   call->outputs = outputs;
   execute(*call, inputs);
   auto status = static_cast<onnxrule_status>(call->failed);

@@ -75,6 +75,7 @@ struct Call : CallHeader {
   // Set for each run.
   onnxrule_run_options options{};
   onnxrule_error *error = nullptr;
+  const onnxrule_value *inputs = nullptr;
   onnxrule_value *outputs = nullptr;
 
   Buffer arenaBuffer;

@@ -54,17 +54,35 @@ struct ThisCpu {
   [[nodiscard]] bool has(const CpuFeature &feature) const {
     return (words[feature.word] >> feature.bit & 1) && (savedState & feature.state) == feature.state;
   }
+
+  /// As in Manifest::cpuFeatures.
+  [[nodiscard]] uint64_t missingOf(uint64_t needed) const {
+    for (size_t i = 0; i < std::size(features); ++i)
+      needed &= ~(uint64_t{has(features[i])} << i);
+    return needed;
+  }
 };
+
+/// Its priority puts it ahead of the constructors of a program that links the model statically.
+[[gnu::constructor(101)]] void chooseManifest() {
+  size_t chosen = 0;
+  if (onnxrule_manifest_count > 1)
+    for (ThisCpu cpu; chosen + 1 < onnxrule_manifest_count && cpu.missingOf(onnxrule_manifests[chosen].cpuFeatures);)
+      ++chosen;
+  onnxrule_manifest = onnxrule_manifests[chosen];
+}
 
 } // namespace
 
+Manifest onnxrule_manifest;
+
 onnxrule_status checkCpu(onnxrule_error *error) {
-  ThisCpu cpu;
+  uint64_t missing = ThisCpu().missingOf(onnxrule_manifest.cpuFeatures);
   bool isSupported = true;
   Message message(error);
   for (size_t i = 0; i < std::size(ThisCpu::features); ++i) {
     const CpuFeature &feature = ThisCpu::features[i];
-    if (!(onnxrule_manifest.cpuFeatures >> i & 1) || cpu.has(feature))
+    if (!(missing >> i & 1))
       continue;
     if (isSupported)
       message.add("the model was compiled for %s, but this CPU lacks %s", onnxrule_manifest.info.cpu, feature.name);

@@ -179,8 +179,11 @@ void checkEqualDims(Call &call, const onnxrule_value *inputs, const EqualDims &p
 const int64_t *acceptInputs(Call &call, const onnxrule_value *inputs) {
   const Manifest &manifest = onnxrule_manifest;
   auto *handles = call.allocateArray<int64_t>(manifest.info.input_count);
-  for (size_t i = 0; i < manifest.info.input_count && !call.failed; ++i)
+  for (size_t i = 0; i < manifest.info.input_count && !call.failed; ++i) {
     handles[i] = InputReader(call, manifest.info.inputs[i]).read(inputs[i]);
+    if (inputs[i].capacity && !call.failed)
+      checkCapacity(call, i);
+  }
   for (size_t i = 0; i < manifest.equalDimCount && !call.failed; ++i)
     checkEqualDims(call, inputs, manifest.equalDims[i]);
   return handles;

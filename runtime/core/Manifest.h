@@ -1,6 +1,7 @@
 // What the compiler tells the runtime about the model that it is linked with. targets/driver/Manifest.cpp writes it.
 #pragma once
 
+#include "runtime/Abi.h"
 #include "runtime/DeviceAbi.h"
 #include "runtime/core/DeviceHooks.h"
 
@@ -13,6 +14,7 @@ struct EqualDims {
 
 struct Manifest {
   onnxrule_info info;
+  Entry entry;
   size_t slotCount;
   size_t equalDimCount;
   const EqualDims *equalDims;
@@ -28,7 +30,11 @@ struct Manifest {
 };
 
 extern "C" {
-[[gnu::visibility("hidden")]] extern const Manifest onnxrule_manifest;
+/// One for each CPU that the model was compiled for, the most demanding first.
+[[gnu::visibility("hidden")]] extern const Manifest onnxrule_manifests[];
+[[gnu::visibility("hidden")]] extern const size_t onnxrule_manifest_count;
+/// From the time the library is loaded, the first of them that this CPU can run, or else the last.
+[[gnu::visibility("hidden")]] extern Manifest onnxrule_manifest;
 [[gnu::visibility("hidden")]] extern const char onnxrule_weights[];
 }
 

@@ -86,7 +86,7 @@ char *allocateStorage(Call &call, size_t bytes) {
   return storage;
 }
 
-void setOutput(Call &call, int64_t index, const onnxrule_value &value) {
+void setOutput(Call &call, size_t index, const onnxrule_value &value) {
   free(call.outputs[index].storage);
   call.outputs[index] = value;
 }
@@ -109,6 +109,19 @@ bool isPlainTensor(int64_t index, int64_t type) {
 
 } // namespace
 
+bool setTensorOutput(Call &call, size_t index, onnxrule_type type, std::span<const int64_t> dims, void *data,
+                     size_t bytes) {
+  char *storage = allocateStorage(call, dims.size_bytes() + (data ? 0 : cacheLine + bytes));
+  if (!storage)
+    return false;
+  if (!data)
+    data = __builtin_align_up(storage + dims.size_bytes(), cacheLine);
+  auto *ownDims = reinterpret_cast<int64_t *>(storage);
+  std::ranges::copy(dims, ownDims);
+  setOutput(call, index, {ONNXRULE_TENSOR, type, dims.size(), ownDims, data, 0, nullptr, storage});
+  return true;
+}
+
 void *onnxrule_output_tensor(CallHeader *header, int64_t index, int64_t type, int64_t rank, const int64_t *dims) {
   Call &call = Call::of(header);
   if (!isPlainTensor(index, type)) {
@@ -122,19 +135,15 @@ void *onnxrule_output_tensor(CallHeader *header, int64_t index, int64_t type, in
   if (count < 0)
     return nullptr;
   auto elementType = static_cast<onnxrule_type>(type);
-  size_t bytes = count * storedSize(type), dimBytes = rank * sizeof(int64_t);
-  void *data = nullptr;
-  if (call.options.allocate)
-    data = call.options.allocate(call.options.context, index, elementType, rank, dims, bytes);
-  char *storage = allocateStorage(call, data ? dimBytes : dimBytes + cacheLine + bytes);
-  if (!storage)
-    return nullptr;
-  if (!data)
-    data = __builtin_align_up(storage + dimBytes, cacheLine);
-  auto *ownDims = reinterpret_cast<int64_t *>(storage);
-  std::copy_n(dims, rank, ownDims);
-  setOutput(call, index, {ONNXRULE_TENSOR, elementType, static_cast<size_t>(rank), ownDims, data, 0, nullptr, storage});
-  return bytes ? data : noElements;
+  size_t bytes = count * storedSize(type);
+  if (!call.outputs[index].capacity) {
+    void *data = nullptr;
+    if (call.options.allocate)
+      data = call.options.allocate(call.options.context, index, elementType, rank, dims, bytes);
+    if (!setTensorOutput(call, index, elementType, {dims, static_cast<size_t>(rank)}, data, bytes))
+      return nullptr;
+  }
+  return bytes ? call.outputs[index].data : noElements;
 }
 
 void onnxrule_output_handle(CallHeader *header, int64_t index, int64_t handle) {

@@ -6,7 +6,7 @@
 #include <stdint.h>
 
 /* Changes whenever a type below, or what models that share a pool expect of each other, does. */
-#define ONNXRULE_FORMAT_VERSION 2
+#define ONNXRULE_FORMAT_VERSION 3
 
 #ifdef __cplusplus
 extern "C" {
@@ -76,7 +76,7 @@ typedef struct onnxrule_device_tensor onnxrule_device_tensor;
 /* An input or an output. Fields that its kind doesn't use are zero. */
 typedef struct onnxrule_value {
   onnxrule_kind kind;
-  /* A tensor. Its elements are dense, row-major and aligned to their size. A run never writes to an input. */
+  /* A tensor. Its elements are dense, row-major and aligned to their size. A run never changes an input's. */
   onnxrule_type type;
   size_t rank;
   const int64_t *dims;
@@ -90,6 +90,8 @@ typedef struct onnxrule_value {
   /* In place of `data`, in an output that was kept on the device. That can be an input to later runs of the same model.
      Only `release` frees it, before the library is unloaded. */
   onnxrule_device_tensor *device;
+  /* Only in a cache (see onnxrule_cache), and 0 if that is dense. */
+  int64_t capacity;
 } onnxrule_value;
 
 /* Describes an input or an output. */
@@ -103,7 +105,29 @@ typedef struct onnxrule_port {
   int64_t rank;                 /* -1 if it varies. */
   const int64_t *dims;          /* -1 where one varies. */
   const char *const *dim_names; /* "" where one has no name. Tensor inputs must agree on dims of one name. */
+  /* Of an input that was named as overridable: the model's own value, to pass when you have no other. Otherwise NULL.
+   */
+  const onnxrule_value *initializer;
 } onnxrule_port;
+
+/* In a model compiled with --growing-cache, an output that is an input with rows appended along an axis. Either value's
+   elements lie as if that dim were its `capacity`. If the input has room, a run writes the new rows there, and the
+   output has the input's `data` and does not own it. Otherwise the output owns a copy, with room for twice its rows. */
+typedef struct onnxrule_cache {
+  size_t input, output, axis;
+} onnxrule_cache;
+
+typedef struct onnxrule_property {
+  onnxrule_string key, value;
+} onnxrule_property;
+
+/* What the ONNX file says about itself. A zero byte follows each string. */
+typedef struct onnxrule_metadata {
+  onnxrule_string producer_name, graph_name, domain, description, graph_description;
+  int64_t version;
+  size_t property_count;
+  const onnxrule_property *properties;
+} onnxrule_metadata;
 
 typedef struct onnxrule_info {
   size_t input_count;
@@ -113,12 +137,18 @@ typedef struct onnxrule_info {
   /* The ONNX nodes behind each place where the model launches a kernel. */
   size_t launch_count;
   const char *const *launch_names;
-  const char *cpu; /* What it was compiled for. */
+  const char *cpu; /* What it was compiled for: of several, the one whose code runs here. */
   uint64_t weight_bytes;
   uint64_t arena_bytes; /* The fixed part of the working memory of each concurrent run. */
   const char *target;   /* As given to --target. */
   /* For each of `launch_names`: 1 if it runs on the GPU, and 0 if on the host. */
   const uint8_t *launch_on_device;
+  const onnxrule_metadata *metadata;
+  /* Inputs of the ONNX graph that have an initializer and were not named as overridable, and so are constants. */
+  size_t constant_count;
+  const char *const *constant_names;
+  size_t cache_count;
+  const onnxrule_cache *caches;
 } onnxrule_info;
 
 /* A GPU, or a driver that stands in for one. */
@@ -171,7 +201,7 @@ typedef struct onnxrule_run_options {
   void *context; /* Passed to the functions. */
   /* Supplies the `bytes` for the elements of output number `output`, which the caller then owns, also if the run fails.
      They must be aligned to the element's size and overlap no input. Returning NULL leaves it to the runtime. It is
-     called only for outputs that are plain tensors, and not for strings. */
+     called only for outputs that are plain tensors, and not for strings or caches. */
   void *(*allocate)(void *context, size_t output, onnxrule_type type, size_t rank, const int64_t *dims, size_t bytes);
   /* Called after each kernel. With it, a GPU runs one kernel at a time. */
   void (*profile)(void *context, const onnxrule_launch_record *record);

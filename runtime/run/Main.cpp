@@ -34,6 +34,14 @@ Runs a model that onnx-compile made, and prints the start of each output.
   --profile=scaling   time each kernel on one thread, and print how evenly its tasks would divide over 16 and 64
   --trace FILE        write the kernels of a run as JSON, for Perfetto
   --seconds X         how long --bench and --profile repeat the run (1)
+  -h, --help
+  --version
+
+examples:
+  onnx-run model.so --input image=cat.npy --output-dir out
+  onnx-run model.so --test-data DIR --threads 1 --bench
+
+The exit status is 1 if a run fails or an output differs, and 2 if the command line cannot be read.
 )";
 
 struct Options {
@@ -89,7 +97,7 @@ void applyOption(Options &options, const std::string &name, const std::string &t
   } else if (name == "trace") {
     options.trace = text;
   } else {
-    std::cout << usage;
+    std::cout << (name == "version" ? "onnx-run " ONNXRULE_VERSION "\n" : usage);
     std::exit(0);
   }
 }
@@ -108,6 +116,7 @@ Options parseOptions(int argc, char **argv) {
                           {"list-devices", no_argument},
                           {"profile", optional_argument},
                           {"trace", required_argument},
+                          {"version", no_argument},
                           {}};
   Options options;
   int found = 0, index = 0;
@@ -151,6 +160,10 @@ std::vector<onnxrule_value> readInputs(const onnxrule_info &info, std::map<std::
   for (const onnxrule_port &port : ports) {
     std::optional<fs::path> file =
         files.contains(port.name) ? files[port.name] : dataFile(dataSet, "input", inputs.size());
+    if (!file && port.initializer) {
+      inputs.push_back(*port.initializer);
+      continue;
+    }
     if (!file && port.nesting[0] != ONNXRULE_OPTIONAL)
       throw std::runtime_error("input '" + std::string(port.name) +
                                "' is missing: give it with --input or --test-data");

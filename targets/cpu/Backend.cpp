@@ -102,7 +102,7 @@ void optimize(llvm::Module &module, llvm::TargetMachine &machine) {
     if (function.isDeclaration())
       continue;
     // The entry only launches kernels, and is as long as the model.
-    if (function.getName() == "onnxrule_entry") {
+    if (function.getName().starts_with("onnxrule_entry")) {
       function.addFnAttr(llvm::Attribute::OptimizeNone);
       function.addFnAttr(llvm::Attribute::NoInline);
     } else {

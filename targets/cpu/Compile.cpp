@@ -88,6 +88,11 @@ Compiled compile(Program &program, const Options &options) {
   }
   foldConstants(program);
   kernels::removeDeadCode(program);
+  if (options.earlier != nullptr) {
+    compiled.entry = options.earlier->entry + "_next";
+    compiled.weights = options.earlier->weights;
+    compiled.weightBytes = options.earlier->weightBytes;
+  }
   Module module(options.cpu);
   HostEmitter(module, program, plans, compiled).emitProgram();
   compiled.code = generateCode(module, options.stop);

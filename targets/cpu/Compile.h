@@ -6,6 +6,8 @@
 
 namespace onnxrule::cpu {
 
+struct Compiled;
+
 struct Options {
   Description cpu;
   bool optimize = true;
@@ -13,13 +15,17 @@ struct Options {
   enum class Stop : uint8_t { Scheduled, Loops, Llvm, Assembly, Object } stop = Stop::Object;
   /// Whether products with weights may round their factors to bf16.
   bool usesBf16 = false;
+  /// The same model for another CPU, if the two go into one library. They then share the weights that are alike.
+  const Compiled *earlier = nullptr;
 };
 
 struct Compiled {
-  /// An object that defines `onnxrule_entry`, or the text asked for.
+  /// An object that defines the function `entry`, or the text asked for.
   std::string code;
+  std::string entry = "onnxrule_entry";
 
   /// What the hidden symbol `onnxrule_weights` must hold, by rising offset. It is aligned to 64, and gaps are zero.
+  /// It includes those of `Options::earlier`.
   struct Weight {
     int64_t offset;
     std::span<const std::byte> bytes;

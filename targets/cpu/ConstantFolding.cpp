@@ -1,5 +1,6 @@
 #include "targets/cpu/ConstantFolding.h"
 
+#include "gen/stage/MappedFiles.h"
 #include "runtime/Abi.h"
 #include "targets/cpu/Backend.h"
 #include "targets/cpu/MapKernel.h"
@@ -53,10 +54,17 @@ bool runKernel(runtime::Kernel kernel, const Launch &launch, Tensor *map, const 
   runtime::CallHeader call{};
   int64_t tasks = kernels::estimate(launch.tasks);
   int64_t shares = std::min(tasks, kernels::estimate(launch.cycles) / cyclesPerShare + 1);
-  llvm::parallelFor(0, shares, [&](size_t share) {
-    auto number = static_cast<int64_t>(share);
-    kernel(&call, arguments.data(), tasks * number / shares, tasks * (number + 1) / shares);
-  });
+  // In rounds, so that a model's file and what is made of it are never both in memory.
+  int64_t rounds = sizeInBytes(map) / static_cast<int64_t>(releaseInterval) + 1;
+  for (int64_t round = 0; round < rounds; ++round) {
+    llvm::parallelFor(shares * round / rounds, shares * (round + 1) / rounds, [&](size_t share) {
+      auto number = static_cast<int64_t>(share);
+      kernel(&call, arguments.data(), tasks * number / shares, tasks * (number + 1) / shares);
+    });
+    for (Tensor *tensor : kernels::tensorsAmong(launch.arguments))
+      if (tensor->isConstant())
+        releasePages({tensor->data, static_cast<size_t>(sizeInBytes(tensor))});
+  }
   return call.failed == 0;
 }
 

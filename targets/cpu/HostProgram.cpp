@@ -29,12 +29,13 @@ constexpr int64_t wordOffset(size_t bytes) { return static_cast<int64_t>(bytes /
 
 HostEmitter::HostEmitter(Module &module, Program &program, const TilePlans &plans, Compiled &compiled,
                          const kernels::MemoryScope &scope)
-    : FunctionEmitter(module, module.addFunction("onnxrule_entry", {module.pointerType(), module.pointerType()}, true)),
+    : FunctionEmitter(module, module.addFunction(compiled.entry, {module.pointerType(), module.pointerType()}, true)),
       program(program), compiled(compiled), host{kernels::planMemory(program, scope)}, plans(plans) {}
 
 void HostEmitter::emitProgram() {
   compiled.arenaBytes = host.plan.arenaBytes;
   compiled.slotCount = host.plan.slotCount;
+  host.weightBytes = compiled.weightBytes;
   exit = addBlock();
   host.arena =
       loadWord(module.pointerType(), function.getArgument(0), wordOffset(offsetof(runtime::CallHeader, arena)));
@@ -47,7 +48,7 @@ void HostEmitter::emitProgram() {
   LLVM::BrOp::create(builder, exit);
   builder.setInsertionPointToEnd(exit);
   LLVM::ReturnOp::create(builder, ValueRange());
-  compiled.weights = host.weights;
+  llvm::append_range(compiled.weights, host.weights);
   compiled.weightBytes = host.weightBytes;
 }
 
@@ -73,9 +74,18 @@ Value HostEmitter::addressIn(Memory &memory, Tensor *tensor) {
     return memory.pointers.at(tensor);
   auto [entry, isNew] = memory.weightOffsets.try_emplace(tensor, memory.weightBytes);
   if (isNew) {
-    auto bytes = static_cast<size_t>(kernels::bytesOf(tensor)->bits);
-    memory.weights.push_back({entry->second, {tensor->data, bytes}});
-    memory.weightBytes += static_cast<int64_t>(llvm::alignTo(std::max<size_t>(bytes, 1), 64));
+    std::span bytes(tensor->data, static_cast<size_t>(kernels::bytesOf(tensor)->bits));
+    auto shared = llvm::find_if(compiled.weights, [&](const Compiled::Weight &earlier) {
+      return earlier.bytes.size() == bytes.size() &&
+             (earlier.bytes.data() == bytes.data() ||
+              std::memcmp(earlier.bytes.data(), bytes.data(), bytes.size()) == 0);
+    });
+    if (shared != compiled.weights.end()) {
+      entry->second = shared->offset;
+    } else {
+      memory.weights.push_back({entry->second, bytes});
+      memory.weightBytes += static_cast<int64_t>(llvm::alignTo(std::max<size_t>(bytes.size(), 1), 64));
+    }
   }
   Value start = &memory == &host ? LLVM::AddressOfOp::create(builder, module.weights()) : memory.weightStart;
   return offsetBy(start, builder.getI8Type(), word(entry->second));

@@ -1,12 +1,12 @@
 #include "targets/driver/CommandLine.h"
 
 #include "targets/driver/Header.h"
-#include "targets/driver/Library.h"
 
 #include <llvm/ADT/STLExtras.h>
 #include <llvm/ADT/StringExtras.h>
 #include <llvm/Support/FileSystem.h>
 #include <llvm/Support/Path.h>
+#include <llvm/TargetParser/Host.h>
 
 #include <getopt.h>
 
@@ -15,26 +15,36 @@ namespace {
 
 constexpr const char *usage = R"(usage: onnx-compile MODEL.onnx [options]
 
-Compiles an ONNX model into a shared library, with a C header beside it.
+Compiles an ONNX model into a library, with a C header beside it.
 
-  -o, --output FILE  the library (default: MODEL.so), or the text of --emit (default: standard output)
+  -o, --output FILE  the library (default: MODEL.so), which is static if FILE ends in .a and an object if in .o;
+                     or the text of --emit (default: standard output)
   --target NAME      cpu (the default), or spirv for any GPU with Vulkan 1.3
   --arch NAME        the GPUs that spirv kernels are sized for: desktop (the default) or small
   --cpu NAME         native (the default), x86-64, x86-64-v2, x86-64-v3 (AVX2), x86-64-v4 (AVX-512), aarch64,
-                     or a name that LLVM knows, such as znver4 or neoverse-n1
+                     or a name that LLVM knows, such as znver4 or neoverse-n1; or several, with commas, of which
+                     the library picks one when it is loaded; or portable or portable-aarch64, for a set of them
   --dim NAME=SIZE    fix a named dim of the inputs; may be repeated
+  --overridable NAME make this initializer an input, in place of a constant; may be repeated
+  --growing-cache    append to a decoder's cache in place, in memory that has room for more
   --precision NAME   f32 (the default), or bf16, which rounds the factors of products with weights
   --prefix NAME      what the library's C functions start with (default: from the library's name)
+  --header FILE      the C header (default: the library's name, with .h)
+  --depfile FILE     list the files that were read, as a rule for Make or Ninja
   -O0                turn off rewrites, fusion and tuning
   --check            then compare the library with ONNX Runtime, through the Python package
   --emit STAGE       stop and print onnx, lowered, fused, scheduled, loops, llvm or asm;
                      or spirv, which writes the GPU's kernels into the folder that -o names
+  -q, --quiet        print no progress and no summary
   -h, --help
   --version
 
 examples:
   onnx-compile resnet.onnx                                  # writes resnet.so and resnet.h
   onnx-compile bert.onnx --dim batch=1 --cpu x86-64-v3 -o deploy/bert.so
+  onnx-compile bert.onnx --cpu portable -o libbert.a        # for any CPU of this architecture, to link statically
+
+The exit status is 1 if the model or an option is refused, 3 if --check finds a difference, and 70 for a bug.
 )";
 
 [[noreturn]] void fail(const llvm::Twine &message) { throw stage::CompileError(message.str()); }
@@ -56,6 +66,14 @@ void parseDim(llvm::StringRef argument, std::map<std::string, int64_t> &dims) {
     fail("--dim gives '" + name + "' two sizes");
 }
 
+/// AVX-512 with dot products, AVX2 and the baseline; or matrix and bf16 instructions, dot products and the baseline.
+std::string expandPortable(llvm::StringRef cpu) {
+  if (cpu != "portable" && cpu != "portable-x86-64" && cpu != "portable-aarch64")
+    return cpu.str();
+  bool isArm = cpu == "portable" ? llvm::sys::getProcessTriple().starts_with("aarch64") : cpu.ends_with("aarch64");
+  return isArm ? "neoverse-v1,neoverse-n1,aarch64" : "cascadelake,x86-64-v3,x86-64";
+}
+
 void checkTarget(const Request &request) {
   if (request.target == "rocm")
     fail("the rocm target is not available: use cpu or spirv");
@@ -67,6 +85,17 @@ void checkTarget(const Request &request) {
     fail("--emit spirv needs --target spirv");
 }
 
+std::string withExtension(const std::string &path, const char *extension) {
+  llvm::SmallString<128> changed(path);
+  llvm::sys::path::replace_extension(changed, extension);
+  return std::string(changed);
+}
+
+bool isSameFile(const std::string &first, const std::string &second) {
+  return llvm::sys::path::remove_leading_dotslash(first) == llvm::sys::path::remove_leading_dotslash(second) ||
+         llvm::sys::fs::equivalent(first, second);
+}
+
 void chooseOutputs(Request &request) {
   std::vector<std::string> written;
   if (request.stage != Stage::Library) {
@@ -76,20 +105,28 @@ void chooseOutputs(Request &request) {
     if (request.stage == Stage::Spirv && (request.output == "-" || isFile))
       fail("--emit spirv writes a file for each kernel: name a folder with -o");
   } else {
-    if (request.output.empty()) {
-      llvm::SmallString<128> path(request.input);
-      llvm::sys::path::replace_extension(path, "so");
-      request.output = path.str();
-    }
+    if (request.output.empty())
+      request.output = withExtension(request.input, "so");
     if (request.output == "-")
       fail("a library cannot go to standard output: name a file with -o");
-    written.push_back(headerPathFor(request.output));
-    if (written.back() == request.output)
+    if (request.output.ends_with(".a") || request.output.ends_with(".o"))
+      request.linkage = request.output.ends_with(".a") ? Linkage::Static : Linkage::Object;
+    if (request.check && request.linkage != Linkage::Shared)
+      fail("--check needs a shared library");
+    if (request.header.empty())
+      request.header = withExtension(request.output, "h");
+    written.push_back(request.header);
+    if (isSameFile(request.header, request.output))
       fail("'" + request.output + "' is where the header goes: give the library a name that ends in .so");
     if (request.prefix.empty())
       request.prefix = prefixForFile(request.output);
   }
   written.push_back(request.output);
+  if (!request.depfile.empty()) {
+    if (llvm::any_of(written, [&](const std::string &path) { return isSameFile(path, request.depfile); }))
+      fail("--depfile '" + request.depfile + "' would overwrite another output");
+    written.push_back(request.depfile);
+  }
   for (const std::string &path : written)
     if (llvm::sys::fs::equivalent(path, request.input))
       fail("writing '" + path + "' would overwrite the model");
@@ -98,7 +135,22 @@ void chooseOutputs(Request &request) {
 } // namespace
 
 Request parseCommandLine(int argc, char **argv) {
-  enum Code : uint16_t { Operand = 1, Target = 256, Arch, Cpu, Dim, Precision, Prefix, Emit, Check, Version };
+  enum Code : uint16_t {
+    Operand = 1,
+    Target = 256,
+    Arch,
+    Cpu,
+    Dim,
+    Precision,
+    Prefix,
+    Emit,
+    Check,
+    Version,
+    Overridable,
+    GrowingCache,
+    Header,
+    Depfile
+  };
   constexpr option options[] = {{"output", required_argument, nullptr, 'o'},
                                 {"target", required_argument, nullptr, Target},
                                 {"cpu", required_argument, nullptr, Cpu},
@@ -107,6 +159,11 @@ Request parseCommandLine(int argc, char **argv) {
                                 {"emit", required_argument, nullptr, Emit},
                                 {"precision", required_argument, nullptr, Precision},
                                 {"check", no_argument, nullptr, Check},
+                                {"overridable", required_argument, nullptr, Overridable},
+                                {"growing-cache", no_argument, nullptr, GrowingCache},
+                                {"header", required_argument, nullptr, Header},
+                                {"depfile", required_argument, nullptr, Depfile},
+                                {"quiet", no_argument, nullptr, 'q'},
                                 {"help", no_argument, nullptr, 'h'},
                                 {"version", no_argument, nullptr, Version},
                                 {"arch", required_argument, nullptr, Arch},
@@ -114,7 +171,7 @@ Request parseCommandLine(int argc, char **argv) {
   Request request;
   std::vector<std::string> inputs;
   // The leading "-" keeps arguments in order, so `argv[at]` is the one being read.
-  for (int at = optind, code; (code = getopt_long(argc, argv, "-:o:O:h", options, nullptr)) != -1; at = optind) {
+  for (int at = optind, code; (code = getopt_long(argc, argv, "-:o:O:hq", options, nullptr)) != -1; at = optind) {
     llvm::StringRef value = optarg ? optarg : "";
     switch (code) {
     case Operand:
@@ -135,7 +192,7 @@ Request parseCommandLine(int argc, char **argv) {
       request.architecture = value;
       break;
     case Cpu:
-      request.cpu = value;
+      request.cpu = expandPortable(value);
       break;
     case Dim:
       parseDim(value, request.dims);
@@ -157,6 +214,21 @@ Request parseCommandLine(int argc, char **argv) {
     case Check:
       request.check = true;
       break;
+    case Overridable:
+      request.overridable.emplace(value);
+      break;
+    case GrowingCache:
+      request.growsCaches = true;
+      break;
+    case Header:
+      request.header = value;
+      break;
+    case Depfile:
+      request.depfile = value;
+      break;
+    case 'q':
+      request.isQuiet = true;
+      break;
     case 'h':
       return {.reply = usage};
     case Version:
@@ -176,6 +248,12 @@ Request parseCommandLine(int argc, char **argv) {
     fail("--check needs a library, so it cannot go with --emit");
   if (request.usesBf16 && request.target != "cpu")
     fail("--precision bf16 is only for --target cpu");
+  if (request.growsCaches && request.target != "cpu")
+    fail("--growing-cache is only for --target cpu");
+  if (request.cpu.find(',') != std::string::npos && (request.target != "cpu" || request.stage != Stage::Library))
+    fail("several CPUs can only go into a library for --target cpu: name one");
+  if (!request.depfile.empty() && request.stage != Stage::Library)
+    fail("--depfile needs a library, so it cannot go with --emit");
   if (request.usesBf16 && request.check)
     fail("--check holds a library to the accuracy of f32, so it cannot go with --precision bf16");
   request.input = inputs.front();

@@ -3,6 +3,7 @@
 
 #include <cstdint>
 #include <map>
+#include <set>
 #include <string>
 
 namespace onnxrule::driver {
@@ -10,20 +11,30 @@ namespace onnxrule::driver {
 /// What to write, in the order of the pipeline.
 enum class Stage : uint8_t { Onnx, Lowered, Fused, Scheduled, Loops, Llvm, Assembly, Spirv, Library };
 
+enum class Linkage : uint8_t { Shared, Static, Object };
+
 struct Request {
   std::string input;
   /// "-" is standard output.
   std::string output;
+  Linkage linkage = Linkage::Shared;
+  std::string header;
+  /// Empty if none is wanted.
+  std::string depfile;
   std::string prefix;
   std::string target = "cpu";
+  /// One name, or several with commas between them.
   std::string cpu = "native";
   /// The GPUs to compile for, or empty for the target's default.
   std::string architecture;
   std::map<std::string, int64_t> dims;
+  std::set<std::string> overridable;
   Stage stage = Stage::Library;
   bool optimize = true;
   bool usesBf16 = false;
+  bool growsCaches = false;
   bool check = false;
+  bool isQuiet = false;
   /// If set, the request is only to print this.
   std::string reply;
 };

@@ -4,7 +4,6 @@
 #include "targets/driver/Carried.h"
 
 #include <llvm/ADT/StringExtras.h>
-#include <llvm/Support/Format.h>
 #include <llvm/Support/Path.h>
 #include <llvm/Support/raw_ostream.h>
 
@@ -18,51 +17,49 @@ using stage::Port;
 bool isIdentifierCharacter(char character) { return llvm::isAlnum(character) || character == '_'; }
 
 /// Escapes all that could end a comment, start one, join lines or form a trigraph.
-void printInComment(llvm::raw_ostream &out, std::string_view text) {
+std::string escapeForComment(llvm::StringRef text) {
+  std::string escaped;
   for (char character : text) {
     if (llvm::isPrint(character) && !llvm::StringRef("*?\\\"").contains(character))
-      out << character;
+      escaped += character;
     else
-      out << "\\x" << llvm::format_hex_no_prefix(static_cast<uint8_t>(character), 2);
+      escaped += "\\x" + llvm::toHex(llvm::StringRef(&character, 1), /*LowerCase=*/true);
   }
-}
-
-void printShape(llvm::raw_ostream &out, const std::vector<Port::Dim> &shape) {
-  out << "[";
-  llvm::interleaveComma(shape, out, [&](const Port::Dim &dim) {
-    if (dim.size >= 0)
-      out << dim.size;
-    else if (dim.name.empty())
-      out << "?";
-    else
-      printInComment(out, dim.name);
-  });
-  out << "]";
+  return escaped;
 }
 
 void printPorts(llvm::raw_ostream &out, llvm::StringRef title, const std::vector<Port> &ports) {
   out << "/* " << title << ":\n";
-  for (auto [index, port] : llvm::enumerate(ports)) {
-    out << "   " << index << " \"";
-    printInComment(out, port.name);
-    out << "\": ";
-    for (Port::Kind kind : port.nesting) {
-      if (kind == Port::Kind::Sequence)
-        out << "sequence of ";
-      else if (kind == Port::Kind::Optional)
-        out << "optional ";
-      else if (kind == Port::Kind::Map)
-        out << "map from " << nameOf(port.keyType) << " to ";
-    }
-    out << nameOf(port.type);
-    if (port.shape)
-      printShape(out, *port.shape);
-    out << "\n";
-  }
+  for (auto [index, port] : llvm::enumerate(ports))
+    out << "   " << index << " \"" << escapeForComment(port.name) << "\": " << describeType(port, escapeForComment)
+        << "\n";
   out << "*/\n";
 }
 
 } // namespace
+
+std::string describeType(const Port &port, std::string (*escape)(llvm::StringRef)) {
+  std::string text;
+  llvm::raw_string_ostream out(text);
+  for (Port::Kind kind : port.nesting) {
+    if (kind == Port::Kind::Sequence)
+      out << "sequence of ";
+    else if (kind == Port::Kind::Optional)
+      out << "optional ";
+    else if (kind == Port::Kind::Map)
+      out << "map from " << nameOf(port.keyType) << " to ";
+  }
+  out << nameOf(port.type);
+  if (port.shape) {
+    auto describeDim = [&](const Port::Dim &dim) {
+      if (dim.size >= 0)
+        return std::to_string(dim.size);
+      return dim.name.empty() ? "?" : escape(dim.name);
+    };
+    out << "[" << llvm::join(llvm::map_range(*port.shape, describeDim), ", ") << "]";
+  }
+  return text;
+}
 
 std::span<const ExportedFunction> exportedFunctions() {
   static constexpr ExportedFunction functions[] = {

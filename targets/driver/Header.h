@@ -3,6 +3,8 @@
 
 #include "gen/stage/Program.h"
 
+#include <llvm/ADT/StringRef.h>
+
 namespace onnxrule::driver {
 
 /// A member of `onnxrule_api`, which the runtime defines as `onnxrule_api_NAME` and a library exports as `PREFIX_NAME`.
@@ -15,6 +17,9 @@ std::span<const ExportedFunction> exportedFunctions();
 bool isUsablePrefix(std::string_view prefix);
 /// A usable prefix that resembles the file's name.
 std::string prefixForFile(std::string_view path);
+
+/// Such as "sequence of f32[batch, 3]". The names of dims go through `escape`.
+std::string describeType(const stage::Port &port, std::string (*escape)(llvm::StringRef));
 
 std::string writeHeader(const stage::Program &program, std::string_view prefix);
 

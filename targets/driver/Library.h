@@ -1,14 +1,12 @@
-// Writes a compiled model as a shared library and a header.
+// Writes a compiled model as a shared library, a static library or an object, and its header.
 #pragma once
 
+#include "targets/driver/CommandLine.h"
 #include "targets/driver/Manifest.h"
 
 namespace onnxrule::driver {
 
-/// Where the header of the library at `path` goes.
-std::string headerPathFor(const std::string &path);
-
 /// Leaves earlier files as they were if it fails. Throws CompileError.
-void writeLibrary(const CompiledModel &model, const std::string &path, std::string_view prefix);
+void writeLibrary(const CompiledModel &model, const Request &request);
 
 } // namespace onnxrule::driver

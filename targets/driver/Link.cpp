@@ -2,12 +2,14 @@
 
 #include "targets/driver/Carried.h"
 #include "targets/driver/Header.h"
-#include "targets/driver/Manifest.h"
 
 #include <lld/Common/Driver.h>
+#include <llvm/ObjCopy/ConfigManager.h>
+#include <llvm/ObjCopy/ELF/ELFObjcopy.h>
 #include <llvm/Object/ELFObjectFile.h>
 #include <llvm/Support/FormatVariadic.h>
 #include <llvm/Support/MemoryBuffer.h>
+#include <llvm/Support/StringSaver.h>
 #include <llvm/Support/raw_ostream.h>
 
 #include <cstring>
@@ -47,38 +49,19 @@ std::vector<std::string_view> findPartsCalled(std::string_view code, const cpu::
   return parts;
 }
 
-} // namespace
-
-void checkCanLink(const cpu::Description &cpu) {
-  if (!findCarried(architectureOf(cpu) + "/libruntime.a"))
-    throw stage::CompileError("this onnx-compile cannot compile for " + architectureOf(cpu) +
-                              ": the C and C++ cross libraries for it were not installed when it was built");
-}
-
-std::string link(llvm::ArrayRef<std::string_view> objects, const cpu::Description &cpu, const std::string &target,
-                 std::string_view prefix, uint64_t weightAlignment, const std::string &scratchPath) {
-  std::vector<std::string> arguments = {"ld.lld",         "-shared",     "--no-undefined",
-                                        "--gc-sections",  "--as-needed", "--threads=1",
-                                        "--eh-frame-hdr", "-znow",       "--output=" + scratchPath};
-
-  // The weights come last, so that their size moves nothing else and no reference has to reach across them.
-  std::string script = llvm::formatv("SECTIONS {{ {0} : ALIGN({1}) {{ KEEP(*({0})) } } INSERT AFTER .bss;\n",
-                                     weightsSection, weightAlignment);
-  std::string exports = "onnxrule_get_api;";
-  for (const ExportedFunction &function : exportedFunctions()) {
-    script += llvm::formatv("{0}_{1} = onnxrule_api_{1};\n", prefix, function.name);
-    exports += llvm::formatv("{0}_{1};", prefix, function.name);
-  }
-  script += "EXTERN(onnxrule_get_api)\nVERSION { { global: " + exports + " local: *; }; }\n";
-  arguments.push_back(fileHolding(script));
-
-  for (std::string_view object : objects)
-    arguments.push_back(fileHolding(object));
-  for (std::string_view part : findPartsCalled(objects.front(), cpu))
+/// Runs lld on `arguments`, the model, the runtime and then `libraries`, and gives what it wrote.
+std::string link(const CompiledModel &model, std::vector<std::string> arguments, llvm::ArrayRef<const char *> libraries,
+                 const std::string &scratchPath) {
+  const cpu::Description &cpu = model.variants.front().cpu;
+  arguments.insert(arguments.begin(), {"ld.lld", "--gc-sections", "--threads=1", "--output=" + scratchPath});
+  for (const Variant &variant : model.variants)
+    arguments.push_back(fileHolding(variant.compiled.code));
+  arguments.push_back(fileHolding(emitManifest(model)));
+  for (std::string_view part : findPartsCalled(model.variants.front().compiled.code, cpu))
     arguments.push_back(fileHolding(part));
-  if (std::optional<std::string_view> driver = findCarried(architectureOf(cpu) + "/lib" + target + ".a"))
+  if (std::optional<std::string_view> driver = findCarried(architectureOf(cpu) + "/lib" + model.target + ".a"))
     arguments.push_back(fileHolding(*driver));
-  for (const char *library : {"libruntime.a", "libc.so", "libm.so", "loader.so"})
+  for (const char *library : libraries)
     arguments.push_back(fileHolding(findCarried(architectureOf(cpu) + "/" + library).value_or("")));
 
   std::vector<const char *> pointers;
@@ -92,6 +75,53 @@ std::string link(llvm::ArrayRef<std::string_view> objects, const cpu::Descriptio
   if (!library)
     throw stage::CompileError("cannot read back the linked library: " + library.getError().message());
   return (*library)->getBuffer().str();
+}
+
+} // namespace
+
+void checkCanLink(const cpu::Description &cpu) {
+  if (!findCarried(architectureOf(cpu) + "/libruntime.a"))
+    throw stage::CompileError("this onnx-compile cannot compile for " + architectureOf(cpu) +
+                              ": the C and C++ cross libraries for it were not installed when it was built");
+}
+
+std::string linkShared(const CompiledModel &model, std::string_view prefix, uint64_t weightAlignment,
+                       const std::string &scratchPath) {
+  // The weights come last, so that their size moves nothing else and no reference has to reach across them.
+  std::string script = llvm::formatv("SECTIONS {{ {0} : ALIGN({1}) {{ KEEP(*({0})) } } INSERT AFTER .bss;\n",
+                                     weightsSection, weightAlignment);
+  std::string exports = "onnxrule_get_api;";
+  for (const ExportedFunction &function : exportedFunctions()) {
+    script += llvm::formatv("{0}_{1} = onnxrule_api_{1};\n", prefix, function.name);
+    exports += llvm::formatv("{0}_{1};", prefix, function.name);
+  }
+  script += "EXTERN(onnxrule_get_api)\nVERSION { { global: " + exports + " local: *; }; }\n";
+  return link(model, {"-shared", "--no-undefined", "--as-needed", "--eh-frame-hdr", "-znow", fileHolding(script)},
+              {"libruntime.a", "libc.so", "libm.so", "loader.so"}, scratchPath);
+}
+
+std::string linkObject(const CompiledModel &model, std::string_view prefix, const std::string &scratchPath) {
+  namespace objcopy = llvm::objcopy;
+  // A program's linker keeps one of the section groups of each name, and would take them from the other models.
+  std::vector<std::string> arguments = {"--relocatable", "--force-group-allocation"};
+  objcopy::ConfigManager changes;
+  llvm::BumpPtrAllocator memory;
+  llvm::StringSaver names(memory);
+  for (const ExportedFunction &function : exportedFunctions()) {
+    llvm::StringRef name = names.save(llvm::Twine("onnxrule_api_") + function.name);
+    arguments.push_back("--undefined=" + name.str());
+    llvm::cantFail(changes.Common.SymbolsToKeepGlobal.addMatcher(
+        objcopy::NameOrPattern::create(name, objcopy::MatchStyle::Literal, {})));
+    changes.Common.SymbolsToRename[name] = names.save(llvm::Twine(prefix) + "_" + function.name);
+  }
+  std::string linked = link(model, std::move(arguments), {"libruntime.a"}, scratchPath);
+
+  auto object = llvm::cantFail(llvm::object::ELF64LEObjectFile::create(llvm::MemoryBufferRef(linked, "")));
+  std::string changed;
+  llvm::raw_string_ostream out(changed);
+  if (llvm::Error error = objcopy::elf::executeObjcopyOnBinary(changes.Common, changes.ELF, object, out))
+    throw stage::CompileError("linking failed: " + toString(std::move(error)));
+  return changed;
 }
 
 } // namespace onnxrule::driver

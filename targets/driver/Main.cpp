@@ -4,9 +4,12 @@
 #include "targets/driver/Library.h"
 #include "targets/driver/Link.h"
 #include "targets/driver/OutputFile.h"
+#include "targets/driver/Summary.h"
+#include "targets/driver/Terminal.h"
 #include "targets/gpu/Compile.h"
 #include "targets/graph/Graph.h"
 #include "targets/import/Import.h"
+#include "targets/import/Unsupported.h"
 #include "targets/kernels/Passes.h"
 #include "targets/spirv/Backend.h"
 
@@ -17,28 +20,16 @@
 #include <llvm/Support/raw_ostream.h>
 #include <llvm/Support/thread.h>
 
+#include <chrono>
 #include <unistd.h>
 
 namespace onnxrule::driver {
 namespace {
 
+using Clock = std::chrono::steady_clock;
+
 /// Passes recurse over expressions, which grow as deep as a model is long.
 constexpr unsigned stackBytes = 1U << 30;
-
-/// Ends the process at once: nothing that destructors would free outlives it.
-[[noreturn]] void exitWithError(llvm::StringRef message) {
-  // Names from the model can hold anything, and the error must stay one harmless line.
-  std::string line = "onnx-compile: error: ";
-  for (char character : message.rtrim()) {
-    if (llvm::isPrint(character) || !llvm::isASCII(character))
-      line += character;
-    else
-      line += "\\x" + llvm::toHex(llvm::StringRef(&character, 1), /*LowerCase=*/true);
-  }
-  llvm::errs() << line + "\n";
-  llvm::sys::RunInterruptHandlers();
-  _exit(1);
-}
 
 void writeText(const std::string &path, const std::string &text) {
   if (path != "-") {
@@ -75,49 +66,104 @@ cpu::Options::Stop stopFor(Stage stage) {
   }
 }
 
+/// The most demanding first.
+std::vector<Variant> chooseVariants(const Request &request) {
+  std::vector<Variant> variants;
+  for (llvm::StringRef name : llvm::split(request.cpu, ',')) {
+    cpu::Description &cpu = variants.emplace_back(cpu::describe(name)).cpu;
+    // Trading multiplications for additions gains less than rounding does, and rules it out.
+    cpu.hasSeparateAdders &= !request.usesBf16;
+    if (cpu.triple != variants.front().cpu.triple)
+      throw stage::CompileError("the CPUs of one library must be of one architecture, and " + request.cpu + " are not");
+    if (request.stage == Stage::Library)
+      checkCanLink(cpu);
+  }
+  llvm::sort(variants, [](const Variant &left, const Variant &right) {
+    return llvm::count(left.cpu.features, '+') > llvm::count(right.cpu.features, '+');
+  });
+  return variants;
+}
+
+std::vector<kernels::Cache> growCaches(stage::Program &program) {
+  std::vector<kernels::Cache> caches = kernels::growCachesInPlace(program);
+  if (caches.empty())
+    throw stage::CompileError("--growing-cache finds no cache: no output is an input with rows appended, where nothing "
+                              "else reads that input");
+  return caches;
+}
+
+void finish(const CompiledModel &model, const Request &request, Clock::time_point start) {
+  for (const std::string &read : model.facts.files)
+    for (const std::string &written : {request.output, request.header, request.depfile})
+      if (llvm::sys::fs::equivalent(read, written))
+        throw stage::CompileError("writing '" + written + "' would overwrite the model's data");
+  showProgress("linking");
+  if (!request.depfile.empty())
+    writeText(request.depfile, describeDependencies(request.output, model.facts.files));
+  writeLibrary(model, request);
+  showProgress("");
+  if (!request.isQuiet)
+    writeText("-", summarize(model, request, std::chrono::duration<double>(Clock::now() - start).count()));
+}
+
 void compile(const Request &request) {
-  cpu::Description cpu = cpu::describe(request.cpu);
-  // Trading multiplications for additions gains less than rounding does, and rules it out.
-  cpu.hasSeparateAdders &= !request.usesBf16;
-  if (request.stage == Stage::Library)
-    checkCanLink(cpu);
+  Clock::time_point start = Clock::now();
+  if (!request.isQuiet && request.stage == Stage::Library)
+    enableProgress();
+  std::vector<Variant> variants = chooseVariants(request);
   std::unique_ptr<gpu::Backend> gpu = request.target == "spirv" ? spirv::createBackend(request.architecture) : nullptr;
 
+  showProgress("reading the model");
   // Taking these apart again would only cost time.
   mlir::MLIRContext &context = *graph::createContext().release();
-  mlir::ModuleOp module = importer::importModel(context, request.input, {request.dims}).release();
+  importer::Facts facts;
+  mlir::ModuleOp module =
+      importer::importModel(context, request.input, {request.dims, request.overridable}, &facts).release();
   if (request.stage == Stage::Onnx) {
     graph::inferShapes(module);
     return writeText(request.output, graph::printModule(module));
   }
-
   graph::promoteAttributes(module);
-  stage::Program program =
-      graph::lowerToProgram(module, {request.optimize, gpu ? std::nullopt : std::optional(cpu), !request.optimize});
-  if (request.stage == Stage::Fused) {
-    kernels::foldEmptyReductions(program);
-    kernels::removeDeadCode(program);
-    if (request.optimize)
-      kernels::fuse(program);
-  }
-  if (request.stage <= Stage::Fused)
-    return writeText(request.output, graph::printProgram(context, program));
 
-  cpu::Options options = {cpu, request.optimize, stopFor(request.stage), request.usesBf16};
-  std::optional<gpu::Compiled> device = gpu ? std::optional(gpu::compile(program, options, *gpu)) : std::nullopt;
-  if (request.stage == Stage::Spirv)
-    return writeSpirv(*device, request.output);
-  cpu::Compiled compiled = device ? std::move(device->host) : cpu::compile(program, options);
-  if (request.stage == Stage::Library)
-    writeLibrary({program, compiled, cpu, request.target, device ? &*device : nullptr}, request.output, request.prefix);
-  else
-    writeText(request.output, compiled.code);
+  stage::Program program;
+  std::vector<kernels::Cache> caches;
+  std::optional<gpu::Compiled> device;
+  const cpu::Compiled *earlier = nullptr;
+  // Rewrites read the hardware's description, so each CPU starts from the graph.
+  for (Variant &variant : variants) {
+    showProgress("applying rules");
+    program = graph::lowerToProgram(
+        module, {request.optimize, gpu ? std::nullopt : std::optional(variant.cpu), !request.optimize});
+    if (request.growsCaches)
+      caches = growCaches(program);
+    if (request.stage == Stage::Fused) {
+      kernels::foldEmptyReductions(program);
+      kernels::removeDeadCode(program);
+      if (request.optimize)
+        kernels::fuse(program);
+    }
+    if (request.stage <= Stage::Fused)
+      return writeText(request.output, graph::printProgram(context, program));
+
+    showProgress("generating code for " + (gpu ? request.target : variant.cpuName()));
+    cpu::Options options = {variant.cpu, request.optimize, stopFor(request.stage), request.usesBf16};
+    options.earlier = std::exchange(earlier, &variant.compiled);
+    if (gpu)
+      device = gpu::compile(program, options, *gpu);
+    if (request.stage == Stage::Spirv)
+      return writeSpirv(*device, request.output);
+    variant.compiled = device ? std::move(device->host) : cpu::compile(program, options);
+    if (request.stage != Stage::Library)
+      return writeText(request.output, variant.compiled.code);
+  }
+  finish({program, facts, variants, caches, request.target, device ? &*device : nullptr}, request, start);
 }
 
 /// ONNX Runtime is at hand only in Python, so this process becomes the Python package's checker.
 [[noreturn]] void checkLibrary(const Request &request) {
-  std::vector<std::string> words = {
-      "python3", "-P", "-m", "onnxrule.check", "--cpu=" + request.cpu, "--target=" + request.target};
+  const char *python = std::getenv("ONNXRULE_PYTHON");
+  std::vector<std::string> words = {python ? python : "python3", "-P", "-m", "onnxrule.check", "--cpu=" + request.cpu,
+                                    "--target=" + request.target};
   for (const auto &[name, size] : request.dims)
     words.push_back("--dim=" + name + "=" + std::to_string(size));
   if (!request.optimize)
@@ -126,7 +172,7 @@ void compile(const Request &request) {
   std::vector<char *> arguments(words.size() + 1);
   std::ranges::transform(words, arguments.begin(), [](std::string &word) { return word.data(); });
   execvp(arguments.front(), arguments.data());
-  exitWithError(std::string("--check cannot run python3: ") + strerror(errno));
+  exitWithError("--check cannot run " + words.front() + ": " + strerror(errno));
 }
 
 [[noreturn]] void run(int argc, char **argv) {
@@ -138,10 +184,12 @@ void compile(const Request &request) {
       writeText("-", request.reply);
     if (request.check)
       checkLibrary(request);
+  } catch (const importer::ListedError &error) {
+    exitWithError(error.what(), ExitStatus::Refused, error.lines);
   } catch (const stage::CompileError &error) {
     exitWithError(error.what());
   } catch (const std::exception &error) {
-    exitWithError(std::string("internal error: ") + error.what());
+    exitWithError(std::string("internal error: ") + error.what(), ExitStatus::InternalError);
   }
   _exit(0);
 }
@@ -156,7 +204,8 @@ int main(int argc, char **argv) {
     llvm::sys::RunInterruptHandlers();
     _exit(1);
   });
-  llvm::install_fatal_error_handler(
-      [](void *, const char *reason, bool) { exitWithError(std::string("internal error: ") + reason); });
+  llvm::install_fatal_error_handler([](void *, const char *reason, bool) {
+    exitWithError(std::string("internal error: ") + reason, ExitStatus::InternalError);
+  });
   llvm::thread(std::optional(stackBytes), run, argc, argv).join();
 }

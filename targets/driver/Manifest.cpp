@@ -1,6 +1,7 @@
 #include "targets/driver/Manifest.h"
 
 #include "runtime/core/CpuFeatures.h"
+#include "runtime/core/Memory.h"
 
 #include <llvm/ADT/StringExtras.h>
 #include <llvm/IR/Constants.h>
@@ -26,33 +27,46 @@ static_assert(static_cast<int>(Port::Kind::Sequence) == ONNXRULE_SEQUENCE &&
 /// Builds constants that C reads as the runtime's structs, field by field.
 class ManifestBuilder {
 public:
-  explicit ManifestBuilder(llvm::Module &module) : module(module), context(module.getContext()) {}
+  ManifestBuilder(llvm::Module &module, const CompiledModel &model)
+      : module(module), context(module.getContext()), model(model),
+        weights(expose("onnxrule_weights", llvm::ConstantDataArray::getString(context, ""))) {
+    weights->setSection(weightsSection);
+  }
 
-  void build(const CompiledModel &model) {
-    const auto &[program, compiled, cpu, target, device] = model;
-    std::vector<uint8_t> places = device ? device->launchOnDevice : std::vector<uint8_t>(compiled.launchNames.size());
-    auto ports = [&](const std::vector<Port> &list) { return arrayOf(list, [&](const Port &p) { return port(p); }); };
-    Constant *info =
-        record({word(program.inputs.size()), ports(program.inputs), word(program.outputs.size()),
-                ports(program.outputs), word(compiled.launchNames.size()),
-                arrayOf(compiled.launchNames, [&](const std::string &name) { return text(name); }),
-                text(cpu.name == "generic" ? "aarch64" : cpu.name), word(compiled.weightBytes),
-                word(compiled.arenaBytes), text(target), pointerTo(llvm::ConstantDataArray::get(context, places))});
+  void build() {
+    const auto &[program, facts, variants, caches, target, device, _] = model;
+    Constant *inputs = arrayOf(program.inputs, [&](const Port &input) { return port(input, initializer(input)); });
+    Constant *outputs = arrayOf(program.outputs, [&](const Port &output) { return port(output, word(0)); });
+    Constant *modelMetadata = metadata(facts);
+    Constant *constantNames = texts(facts.constantInputs);
+    Constant *cacheList = arrayOf(caches, [&](const kernels::Cache &cache) {
+      return record({word(cache.input), word(cache.output), word(cache.axis)});
+    });
+    Constants equalDims = findEqualDims(program.inputs);
 
     std::string stringBytes;
     std::vector<uint64_t> stringOffsets = {0};
     for (std::string_view string : stage::stringTable())
       stringOffsets.push_back(stringBytes.append(string).size());
+    Constant *offsetTable = pointerTo(llvm::ConstantDataArray::get(context, stringOffsets));
+    Constant *byteTable = text(stringBytes);
 
-    Constants equalDims = findEqualDims(program.inputs);
-    expose("onnxrule_manifest",
-           record({info, word(compiled.slotCount), word(equalDims.size()), array(equalDims),
-                   word(stringOffsets.size() - 1), pointerTo(llvm::ConstantDataArray::get(context, stringOffsets)),
-                   text(stringBytes), word(featureMask(cpu)), device ? deviceHooks() : word(0),
-                   device ? deviceProgram(*device) : word(0)}));
-
-    llvm::GlobalVariable *weights = expose("onnxrule_weights", llvm::ConstantDataArray::getString(context, ""));
-    weights->setSection(weightsSection);
+    Constants manifests;
+    for (const Variant &variant : variants) {
+      const cpu::Compiled &compiled = variant.compiled;
+      std::vector<uint8_t> places = device ? device->launchOnDevice : std::vector<uint8_t>(compiled.launchNames.size());
+      Constant *info = record({word(program.inputs.size()), inputs, word(program.outputs.size()), outputs,
+                               word(compiled.launchNames.size()), texts(compiled.launchNames), text(variant.cpuName()),
+                               word(model.weights.bytes), word(compiled.arenaBytes), text(target),
+                               pointerTo(llvm::ConstantDataArray::get(context, places)), modelMetadata,
+                               word(facts.constantInputs.size()), constantNames, word(caches.size()), cacheList});
+      manifests.push_back(
+          record({info, symbol(compiled.entry), word(compiled.slotCount), word(equalDims.size()), array(equalDims),
+                  word(stringOffsets.size() - 1), offsetTable, byteTable, word(featureMask(variant.cpu)),
+                  device ? symbol("onnxrule_device_hooks") : word(0), device ? deviceProgram(*device) : word(0)}));
+    }
+    expose("onnxrule_manifests", record(manifests));
+    expose("onnxrule_manifest_count", word(manifests.size()));
   }
 
 private:
@@ -62,11 +76,15 @@ private:
   }
   Constant *record(const Constants &fields) { return llvm::ConstantStruct::getAnon(context, fields); }
   Constant *text(llvm::StringRef value) { return pointerTo(llvm::ConstantDataArray::getString(context, value)); }
+  Constant *sizedText(llvm::StringRef value) { return record({text(value), word(value.size())}); }
+  Constant *texts(const std::vector<std::string> &list) {
+    return arrayOf(list, [&](const std::string &each) { return text(each); });
+  }
   Constant *array(const Constants &elements) { return pointerTo(record(elements)); }
 
-  template <typename T, typename Convert> Constant *arrayOf(const std::vector<T> &list, Convert convert) {
+  template <typename List, typename Convert> Constant *arrayOf(const List &list, Convert convert) {
     Constants elements;
-    for (const T &element : list)
+    for (const auto &element : list)
       elements.push_back(convert(element));
     return array(elements);
   }
@@ -83,7 +101,36 @@ private:
     return global;
   }
 
-  Constant *deviceHooks() { return module.getOrInsertGlobal("onnxrule_device_hooks", llvm::Type::getInt8Ty(context)); }
+  Constant *symbol(llvm::StringRef name) { return module.getOrInsertGlobal(name, llvm::Type::getInt8Ty(context)); }
+
+  Constant *metadata(const importer::Facts &facts) {
+    Constant *properties = arrayOf(facts.properties, [&](const auto &property) {
+      return record({sizedText(property.first), sizedText(property.second)});
+    });
+    return array({sizedText(facts.producerName), sizedText(facts.graphName), sizedText(facts.domain),
+                  sizedText(facts.description), sizedText(facts.graphDescription), word(facts.version),
+                  word(facts.properties.size()), properties});
+  }
+
+  Constant *initializer(const Port &input) {
+    auto found = model.facts.overridable.find(input.name);
+    if (found == model.facts.overridable.end())
+      return word(0);
+    const auto &[shape, elements] = found->second;
+    Constant *data = llvm::ConstantExpr::getGetElementPtr(llvm::Type::getInt8Ty(context), weights,
+                                                          word(model.weights.initializerOffsets.at(input.name)));
+    if (input.type == stage::DType::String) {
+      Constants strings;
+      for (size_t offset = 0; offset < elements.size(); offset += stage::byteSize(input.type))
+        strings.push_back(sizedText(stage::stringTable()[stage::constFromMemory(input.type, &elements[offset])->bits]));
+      data = array(strings);
+    }
+    Constants fields = {enumerator(ONNXRULE_TENSOR), enumerator(input.type), word(shape.size()),
+                        arrayOf(shape, [&](int64_t size) { return word(size); }), data};
+    fields.insert(fields.end(), (sizeof(onnxrule_value) - offsetof(onnxrule_value, item_count)) / sizeof(int64_t),
+                  word(0));
+    return array(fields);
+  }
 
   Constant *deviceProgram(const gpu::Compiled &device) {
     Constant *kernels = arrayOf(device.kernels, [&](const gpu::Compiled::Kernel &kernel) {
@@ -93,19 +140,18 @@ private:
                      word(kernel.readCount), word(kernel.shuffles)});
     });
     const runtime::DeviceNeeds &needs = device.needs;
-    return array({word(device.usesDevice), word(device.kernels.size()), kernels,
-                  arrayOf(device.messages, [&](const std::string &message) { return text(message); }),
+    return array({word(device.usesDevice), word(device.kernels.size()), kernels, texts(device.messages),
                   word(device.weightOffset), word(device.weightBytes), word(device.arenaBytes), word(device.slotCount),
                   word(needs.features), word(needs.groupSize), word(needs.sharedBytes), word(needs.subgroupSize)});
   }
 
-  Constant *port(const Port &port) {
+  Constant *port(const Port &port, Constant *initializer) {
     std::vector<Port::Dim> dims = port.shape.value_or(std::vector<Port::Dim>());
     return record({text(port.name), word(port.nesting.size()),
                    arrayOf(port.nesting, [&](Port::Kind kind) { return enumerator(kind); }), enumerator(port.type),
                    enumerator(port.keyType), word(port.shape ? dims.size() : -1),
                    arrayOf(dims, [&](const Port::Dim &dim) { return word(dim.size); }),
-                   arrayOf(dims, [&](const Port::Dim &dim) { return text(dim.name); })});
+                   arrayOf(dims, [&](const Port::Dim &dim) { return text(dim.name); }), initializer});
   }
 
   Constants findEqualDims(const std::vector<Port> &inputs) {
@@ -137,13 +183,23 @@ private:
 
   llvm::Module &module;
   llvm::LLVMContext &context;
+  const CompiledModel &model;
+  llvm::GlobalVariable *weights;
 };
 
 } // namespace
 
+Weights::Weights(const cpu::Compiled &last, const importer::Facts &facts)
+    : parts(last.weights), bytes(last.weightBytes) {
+  for (const auto &[name, value] : facts.overridable) {
+    parts.push_back({initializerOffsets[name] = llvm::alignTo(bytes, runtime::cacheLine), value.elements});
+    bytes = parts.back().offset + static_cast<int64_t>(value.elements.size());
+  }
+}
+
 std::string emitManifest(const CompiledModel &model) {
   // Compiling the model has registered the target.
-  llvm::Triple triple(model.cpu.triple);
+  llvm::Triple triple(model.variants.front().cpu.triple);
   std::string error;
   const llvm::Target *target = llvm::TargetRegistry::lookupTarget(triple, error);
   if (!target)
@@ -155,7 +211,7 @@ std::string emitManifest(const CompiledModel &model) {
   llvm::Module module("manifest", context);
   module.setTargetTriple(triple);
   module.setDataLayout(machine->createDataLayout());
-  ManifestBuilder(module).build(model);
+  ManifestBuilder(module, model).build();
 
   llvm::SmallString<0> object;
   llvm::raw_svector_ostream stream(object);

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "targets/import/Tensors.h"
+#include "targets/import/Unsupported.h"
 
 #include <mlir/IR/BuiltinAttributes.h>
 
@@ -11,6 +12,8 @@ namespace onnxrule::importer {
 template <typename Action> auto about(const llvm::Twine &subject, Action action) {
   try {
     return action();
+  } catch (const Unsupported &) {
+    throw;
   } catch (const stage::CompileError &error) {
     throw stage::CompileError((subject + ": " + error.what()).str());
   }

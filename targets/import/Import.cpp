@@ -117,11 +117,15 @@ std::vector<const proto::ValueInfoProto *> inputsOf(const proto::GraphProto &gra
   return inputs;
 }
 
-std::optional<stage::Port> declaredPort(const char *role, const proto::ValueInfoProto &value) {
-  std::optional<stage::Port> port = about(role + (" \"" + value.name() + "\""), [&] { return readType(value.type()); });
-  if (port)
-    port->name = value.name();
-  return port;
+void readMetadata(const proto::ModelProto &model, Facts &facts) {
+  facts.producerName = model.producer_name();
+  facts.graphName = model.graph().name();
+  facts.domain = model.domain();
+  facts.description = model.doc_string();
+  facts.graphDescription = model.graph().doc_string();
+  facts.version = model.model_version();
+  for (const proto::StringStringEntryProto &property : model.metadata_props())
+    facts.properties[property.key()] = property.value();
 }
 
 void fixDims(std::vector<stage::Port> &inputs, const Options &options) {
@@ -146,8 +150,9 @@ void fixDims(std::vector<stage::Port> &inputs, const Options &options) {
 
 class Importer {
 public:
-  Importer(mlir::MLIRContext &context, ModelFile &file)
-      : context(&context), builder(&context), file(file), unknown(graph::onnx::UnknownType::get(&context)) {
+  Importer(mlir::MLIRContext &context, ModelFile &file, Facts &facts)
+      : context(&context), builder(&context), file(file), facts(facts),
+        unknown(graph::onnx::UnknownType::get(&context)) {
     for (const proto::FunctionProto &function : file.model().functions())
       functions[{plainDomain(function.domain()), function.name(), function.overload()}] = &function;
   }
@@ -176,6 +181,7 @@ public:
       outputAttributes.push_back(
           graph::portAttributes(port, declared ? value.getType() : graph::typeOf(context, port)));
     }
+    unsupported.throwIfAny();
     mlir::func::ReturnOp::create(builder, location, outputs);
     function.setType(builder.getFunctionType(entry->getArgumentTypes(), mlir::ValueRange(outputs).getTypes()));
     function.setAllArgAttrs(inputAttributes);
@@ -186,7 +192,40 @@ public:
 private:
   mlir::Location named(const std::string &name) { return mlir::NameLoc::get(builder.getStringAttr(name)); }
 
-  static std::vector<stage::Port> inputPorts(const proto::GraphProto &graph, const Options &options) {
+  /// Runs `action`, whose errors are about `subject`. Gives false if that is unsupported.
+  template <typename Action> bool attempt(const std::string &subject, Action action) {
+    return unsupported.attempt(subject, [&] { about(subject, action); });
+  }
+
+  std::optional<stage::Port> declaredPort(const char *role, const proto::ValueInfoProto &value) {
+    std::optional<stage::Port> port = stage::Port();
+    attempt(role + (" \"" + value.name() + "\""), [&] { port = readType(value.type()); });
+    if (port)
+      port->name = value.name();
+    return port;
+  }
+
+  /// It has the shape that the graph declares for it as an input, or else that of its value.
+  stage::Port overridablePort(const proto::GraphProto &graph, const std::string &name) {
+    auto initializer = llvm::find_if(graph.initializer(), [&](const auto &each) { return each.name() == name; });
+    if (initializer == graph.initializer().end())
+      throw CompileError("no initializer is named \"" + name + "\", so it cannot be overridable");
+    TensorData value = about("initializer \"" + name + "\"", [&] { return readTensor(file, *initializer); });
+    stage::Port port{.name = name, .type = value.type, .shape = std::vector<stage::Port::Dim>()};
+    size_t bytes = stage::byteSize(value.type);
+    for (int64_t size : value.shape) {
+      port.shape->push_back({.size = size});
+      bytes *= size;
+    }
+    facts.overridable[name] = {{value.shape.begin(), value.shape.end()}, {value.data, bytes}};
+    auto input = llvm::find_if(graph.input(), [&](const auto &each) { return each.name() == name; });
+    std::optional<stage::Port> declared = input != graph.input().end() ? declaredPort("input", *input) : std::nullopt;
+    if (declared && declared->shape)
+      port.shape = declared->shape;
+    return port;
+  }
+
+  std::vector<stage::Port> inputPorts(const proto::GraphProto &graph, const Options &options) {
     std::vector<stage::Port> ports;
     for (const proto::ValueInfoProto *input : inputsOf(graph)) {
       std::optional<stage::Port> port = declaredPort("input", *input);
@@ -194,6 +233,14 @@ private:
         throw CompileError("input \"" + input->name() + "\" has no type");
       ports.push_back(std::move(*port));
     }
+    for (const std::string &name : options.overridable)
+      ports.push_back(overridablePort(graph, name));
+    llvm::StringSet<> names;
+    for (const stage::Port &port : ports)
+      names.insert(port.name);
+    for (const proto::ValueInfoProto &input : graph.input())
+      if (!names.contains(input.name()))
+        facts.constantInputs.push_back(input.name());
     fixDims(ports, options);
     return ports;
   }
@@ -203,8 +250,12 @@ private:
   }
 
   template <typename Tensor> void addInitializer(const Tensor &tensor, const std::string &name, Scope &scope) {
-    TensorData data = about("initializer \"" + name + "\"", [&] { return readTensor(file, tensor); });
-    scope.define(name, addConstant(elementsOf(context, data, name), name));
+    if (!scope.outer && facts.overridable.contains(name))
+      return;
+    mlir::Value value;
+    attempt("initializer \"" + name + "\"",
+            [&] { value = addConstant(elementsOf(context, readTensor(file, tensor), name), name); });
+    scope.define(name, value ? value : graph::noneIn(*entry));
   }
 
   /// Gives the graph's outputs. Its value_info is ignored: rules infer every type, and editing tools leave it stale.
@@ -228,11 +279,12 @@ private:
     if (inlinedNodes > maxInlinedNodes)
       throw CompileError("the model's functions expand to more than " + std::to_string(maxInlinedNodes) + " nodes");
     for (const proto::NodeProto *node : sortNodes(nodes)) {
-      about("node \"" + nameOf(*node) + "\"", [&] {
-        Values results = importNode(*node, scope);
+      auto define = [&](const Values &results) {
         for (auto [name, result] : llvm::zip(node->output(), results))
           scope.define(name, result);
-      });
+      };
+      if (!attempt("node \"" + nameOf(*node) + "\"", [&] { define(importNode(*node, scope)); }))
+        define(Values(node->output_size(), graph::noneIn(*entry)));
     }
     --depth;
   }
@@ -262,7 +314,7 @@ private:
     const stage::Descriptor *descriptor =
         graph::rules().find(plainDomain(node.domain()), node.op_type(), opset->second);
     if (!descriptor)
-      throw CompileError("no rule for operator " + operatorName(node) + " at opset " + std::to_string(opset->second));
+      throw Unsupported("no rule for operator " + operatorName(node) + " at opset " + std::to_string(opset->second));
 
     mlir::OperationState state(named(name), graph::operationName(*descriptor));
     state.addOperands(llvm::ArrayRef(operands).take_front(listedCount(node.input(), descriptor->operands)));
@@ -277,7 +329,7 @@ private:
       auto declared = std::ranges::find(descriptor.attributes, std::string_view(name), //
                                         &stage::AttributeDescriptor::name);
       if (declared == descriptor.attributes.end())
-        throw CompileError(std::string(descriptor.name) + " has no attribute \"" + name.str() + "\" at this opset");
+        throw Unsupported(std::string(descriptor.name) + " has no attribute \"" + name.str() + "\" at this opset");
       if (declared->kind != stage::AttributeKind::Graph)
         state.addAttribute(
             name, about("attribute " + name, [&] { return readAttribute(context, file, *binding.attribute); }));
@@ -327,6 +379,8 @@ private:
   mlir::MLIRContext *context;
   mlir::OpBuilder builder;
   ModelFile &file;
+  Facts &facts;
+  UnsupportedList unsupported;
   mlir::Type unknown;
   mlir::Block *entry = nullptr;
   /// By domain, name and overload.
@@ -338,9 +392,15 @@ private:
 } // namespace
 
 mlir::OwningOpRef<mlir::ModuleOp> importModel(mlir::MLIRContext &context, const std::string &path,
-                                              const Options &options) {
+                                              const Options &options, Facts *facts) {
   ModelFile file(path);
-  return Importer(context, file).run(options);
+  Facts found;
+  mlir::OwningOpRef<mlir::ModuleOp> module = Importer(context, file, found).run(options);
+  readMetadata(file.model(), found);
+  found.files = file.paths();
+  if (facts)
+    *facts = std::move(found);
+  return module;
 }
 
 } // namespace onnxrule::importer

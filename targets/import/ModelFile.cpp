@@ -1,5 +1,6 @@
 #include "targets/import/ModelFile.h"
 
+#include "gen/stage/MappedFiles.h"
 #include "gen/stage/Program.h"
 
 #include <google/protobuf/io/coded_stream.h>
@@ -20,6 +21,8 @@ llvm::StringRef mapFile(const std::string &path) {
   auto buffer = llvm::MemoryBuffer::getFile(path, /*IsText=*/false, /*RequiresNullTerminator=*/false);
   if (!buffer)
     throw CompileError("cannot read " + path + ": " + buffer.getError().message());
+  if ((*buffer)->getBufferKind() == llvm::MemoryBuffer::MemoryBuffer_MMap)
+    stage::addMappedFile(std::as_bytes(std::span((*buffer)->getBufferStart(), (*buffer)->getBufferSize())));
   return buffer->release()->getBuffer();
 }
 
@@ -61,6 +64,14 @@ ModelFile::ModelFile(const std::string &path) : modelPath(path), parsed(*new pro
     throw CompileError(path + " is a Git LFS pointer, not an ONNX model; fetch the model with `git lfs pull`");
   if (!parse(bytes) || !parsed.has_graph())
     throw CompileError(path + " is not an ONNX model, or is damaged");
+}
+
+std::vector<std::string> ModelFile::paths() const {
+  std::vector<std::string> paths = {modelPath};
+  for (llvm::StringRef location : externalFiles.keys())
+    paths.push_back(modelPath.parent_path() / location.str());
+  std::sort(paths.begin() + 1, paths.end());
+  return paths;
 }
 
 bool ModelFile::parse(llvm::StringRef bytes) {

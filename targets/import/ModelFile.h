@@ -18,6 +18,8 @@ public:
   explicit ModelFile(const std::string &path);
 
   [[nodiscard]] const proto::ModelProto &model() const { return parsed; }
+  /// The model's own, and then those of the external data that has been asked for.
+  [[nodiscard]] std::vector<std::string> paths() const;
 
   /// The tensor's raw or external data, or nothing if its elements are in typed fields. Of external data without a
   /// stated length, gives at most `expectedSize` bytes.

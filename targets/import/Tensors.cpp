@@ -1,5 +1,7 @@
 #include "targets/import/Tensors.h"
 
+#include "targets/import/Unsupported.h"
+
 #include <llvm/ADT/STLExtras.h>
 #include <llvm/Support/MathExtras.h>
 
@@ -24,7 +26,7 @@ DType elementType(int32_t code) {
     return *type;
   std::string name =
       proto::TensorProto::DataType_IsValid(code) ? proto::TensorProto::DataType_Name(code) : std::to_string(code);
-  throw CompileError("element type " + name + " is not supported");
+  throw Unsupported("element type " + name + " is not supported");
 }
 
 int64_t elementCount(llvm::ArrayRef<int64_t> shape) {
@@ -135,7 +137,7 @@ std::optional<Port> inside(Port::Kind kind, std::optional<Port> content) {
 
 TensorData readTensor(ModelFile &file, const proto::TensorProto &tensor) {
   if (tensor.has_segment())
-    throw CompileError("tensors stored in segments are not supported");
+    throw Unsupported("tensors stored in segments are not supported");
   TensorData result{elementType(tensor.data_type()), {tensor.dims().begin(), tensor.dims().end()}};
   result.data = readElements(file, tensor, result.type, elementCount(result.shape));
   return result;
@@ -193,7 +195,7 @@ std::optional<Port> readType(const proto::TypeProto &type) {
     return Port{.nesting = {Port::Kind::Map}, .type = values->type, .keyType = elementType(type.map_type().key_type())};
   }
   case proto::TypeProto::kOpaqueType:
-    throw CompileError("opaque types are not supported");
+    throw Unsupported("opaque types are not supported");
   case proto::TypeProto::VALUE_NOT_SET:
     break;
   }

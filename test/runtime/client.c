@@ -22,7 +22,7 @@ enum { LARGE = 100000 };
 static onnxrule_error error;
 
 static onnxrule_value tensor(onnxrule_type type, size_t rank, const int64_t *dims, void *data) {
-  onnxrule_value value = {ONNXRULE_TENSOR, type, rank, dims, data, 0, NULL, NULL, NULL};
+  onnxrule_value value = {ONNXRULE_TENSOR, type, rank, dims, data, 0, NULL, NULL, NULL, 0};
   return value;
 }
 

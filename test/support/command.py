@@ -5,9 +5,11 @@ import subprocess
 import onnx
 
 
-def execute(*command, cwd=None, status=0):
+def execute(*command, cwd=None, status=0, timeout=120, env=None):
     """Asserts the exit status, and gives the finished process."""
-    done = subprocess.run([str(word) for word in command], cwd=cwd, capture_output=True, text=True, timeout=120)
+    done = subprocess.run(
+        [str(word) for word in command], cwd=cwd, capture_output=True, text=True, timeout=timeout, env=env
+    )
     assert done.returncode == status, done.stdout + done.stderr
     return done
 
