@@ -6,8 +6,9 @@ if(NOT Python3_FOUND OR Python3_NumPy_VERSION VERSION_LESS 2)
 endif()
 set(package "${PROJECT_BINARY_DIR}/python/onnxrule")
 
-Python3_add_library(onnxrule_python MODULE DeviceTensor.cpp Module.cpp Values.cpp)
+Python3_add_library(onnxrule_python MODULE Caches.cpp Destinations.cpp DeviceTensor.cpp Module.cpp Values.cpp)
 target_link_libraries(onnxrule_python PRIVATE onnxrule_loader Python3::NumPy)
+target_compile_definitions(onnxrule_python PRIVATE ONNXRULE_VERSION="${PROJECT_VERSION}")
 target_compile_options(onnxrule_python PRIVATE -O2 -DNDEBUG -fvisibility=hidden)
 set_target_properties(onnxrule_python PROPERTIES OUTPUT_NAME _native.abi3 LIBRARY_OUTPUT_DIRECTORY "${package}")
 

@@ -1,10 +1,12 @@
 // The module onnxrule._native. InferenceSession inherits `run` from its Session, so that a call runs no Python code.
 #define ONNXRULE_DEFINE_NUMPY_API
-#include "runtime/python/Values.h"
+#include "runtime/python/Caches.h"
+#include "runtime/python/Destinations.h"
 #include "runtime/run/LoadedModel.h"
 
 #include <algorithm>
 #include <array>
+#include <optional>
 
 namespace onnxrule::python {
 namespace {
@@ -46,20 +48,29 @@ public:
 
   const char *deviceName() const { return loaded.deviceName(); }
 
-  /// `kept` and `counts` may be null.
-  Object run(PyObject *session, PyObject *wanted, PyObject *feed, PyObject *kept,
-             onnxrule_device_counts *counts) const {
+  /// Any of these may be null.
+  struct Extras {
+    PyObject *kept;
+    onnxrule_device_counts *counts;
+    PyObject *destinations;
+  };
+
+  Object run(PyObject *session, PyObject *wanted, PyObject *feed, const Extras &extras) const {
     std::array<std::byte, 4096> buffer;
     std::pmr::monotonic_buffer_resource memory(buffer.data(), buffer.size());
     std::pmr::vector<size_t> selected = selectOutputs(wanted, memory);
     InputConverter converter(memory);
-    std::pmr::vector<onnxrule_value> inputs = convertFeed(feed, converter, memory);
+    std::pmr::vector<Object> claims(info().cache_count, &memory);
+    std::pmr::vector<onnxrule_value> inputs = convertFeed(feed, converter, claims, memory);
     Outputs outputs(loaded, memory);
-    std::pmr::vector<uint8_t> keeps(kept ? outputs.size() : 0, &memory);
-    if (kept)
-      for (size_t position : selectOutputs(kept, memory))
+    std::pmr::vector<uint8_t> keeps(extras.kept ? outputs.size() : 0, &memory);
+    if (extras.kept)
+      for (size_t position : selectOutputs(extras.kept, memory))
         keeps[position] = 1;
-    onnxrule_run_options options{.keep_on_device = kept ? keeps.data() : nullptr, .counts = counts};
+    onnxrule_run_options options{.keep_on_device = extras.kept ? keeps.data() : nullptr, .counts = extras.counts};
+    std::optional<Destinations> destinations;
+    if (extras.destinations)
+      destinations.emplace(extras.destinations, info(), inputs).offerTo(options);
 
     onnxrule_error error;
     PyThreadState *state = PyEval_SaveThread();
@@ -69,6 +80,12 @@ public:
       throw Failure{status == ONNXRULE_INVALID_ARGUMENT ? "InvalidArgument" : "RunError", error.message};
 
     Object all = makeList(outputs.size(), [&](size_t k) {
+      if (PyObject *array = destinations ? destinations->arrayHolding(k, outputs[k]) : nullptr)
+        return share(array);
+      if (outputs[k].capacity) {
+        size_t cache = std::ranges::find(caches(), k, &onnxrule_cache::output) - caches().begin();
+        return adoptCache(outputs[k], caches()[cache].axis, claims[cache].get());
+      }
       return outputs[k].device ? adoptDeviceTensor(outputs[k], session, outputs.api) : adoptOutput(outputs[k]);
     });
     if (selected.empty())
@@ -77,6 +94,8 @@ public:
   }
 
 private:
+  std::span<const onnxrule_cache> caches() const { return {info().caches, info().cache_count}; }
+
   /// None and an empty list both stand for all outputs.
   std::pmr::vector<size_t> selectOutputs(PyObject *wanted, std::pmr::memory_resource &memory) const {
     std::pmr::vector<size_t> selected(&memory);
@@ -90,7 +109,7 @@ private:
     return selected;
   }
 
-  std::pmr::vector<onnxrule_value> convertFeed(PyObject *mapping, InputConverter &converter,
+  std::pmr::vector<onnxrule_value> convertFeed(PyObject *mapping, InputConverter &converter, std::span<Object> claims,
                                                std::pmr::memory_resource &memory) const {
     Object feed = PyDict_Check(mapping) ? share(mapping) : own(PyDict_New());
     if (feed.get() != mapping && PyDict_Update(feed.get(), mapping) < 0) {
@@ -102,11 +121,18 @@ private:
     for (size_t k = 0; k < inputs.size(); ++k) {
       const onnxrule_port &port = info().inputs[k];
       PyObject *value = PyDict_GetItem(feed.get(), PyList_GetItem(inputNames.get(), k));
+      if (!value && port.initializer) {
+        inputs[k] = *port.initializer;
+        continue;
+      }
       if (!value && port.nesting[0] != ONNXRULE_OPTIONAL) {
         checkNames(feed.get()); // A misspelt name is the likelier cause.
         throw Failure{"InvalidArgument", "input '" + std::string(port.name) + "' is missing"};
       }
       used += value != nullptr;
+      size_t cache = std::ranges::find(caches(), k, &onnxrule_cache::input) - caches().begin();
+      if (cache < claims.size() && (claims[cache] = claimCache(value, port, caches()[cache].axis, inputs[k])))
+        continue;
       inputs[k] = converter.convert(value ? value : Py_None, port);
     }
     if (used != PyDict_Size(feed.get()))
@@ -115,6 +141,11 @@ private:
   }
 
   void checkNames(PyObject *feed) const {
+    for (std::string name : std::span(info().constant_names, info().constant_count))
+      if (PyDict_GetItem(feed, decode(name).get()))
+        throw Failure{"InvalidArgument", "'" + name +
+                                             "' is an initializer, and was compiled as a constant; to feed it, " +
+                                             "compile with overridable=['" + name + "']"};
     Object names = own(PyDict_Keys(feed));
     for (Py_ssize_t k = 0; k < PyList_Size(names.get()); ++k)
       positionOf(PyList_GetItem(names.get(), k), inputNames, "input");
@@ -178,7 +209,16 @@ PyObject *run(PyObject *self, PyObject *const *arguments, Py_ssize_t count, PyOb
   if (!valid || !bound[0] || !bound[1])
     return PyErr_Format(PyExc_TypeError,
                         "the arguments of run() are output_names, input_feed, run_options=None, keep_on_device=None");
-  return guarded([&] { return modelOf(self).run(self, bound[0], bound[1], bound[3], nullptr); });
+  return guarded([&] { return modelOf(self).run(self, bound[0], bound[1], {.kept = bound[3]}); });
+}
+
+PyObject *runInto(PyObject *self, PyObject *arguments) {
+  return guarded([&] {
+    PyObject *feed = nullptr, *destinations = nullptr;
+    if (!PyArg_ParseTuple(arguments, "OO", &feed, &destinations))
+      throw PendingException();
+    return modelOf(self).run(self, Py_None, feed, {.destinations = destinations});
+  });
 }
 
 PyObject *countDeviceWork(PyObject *self, PyObject *arguments) {
@@ -187,7 +227,7 @@ PyObject *countDeviceWork(PyObject *self, PyObject *arguments) {
     if (!PyArg_ParseTuple(arguments, "OO", &feed, &kept))
       throw PendingException();
     onnxrule_device_counts counts{};
-    modelOf(self).run(self, Py_None, feed, kept, &counts);
+    modelOf(self).run(self, Py_None, feed, {kept, &counts});
     return own(Py_BuildValue("lllllll", counts.launches, counts.barriers, counts.submissions, counts.recordings,
                              counts.bytes_to_device, counts.bytes_from_device, counts.kernel_bytes));
   });
@@ -225,12 +265,30 @@ Object describePort(const onnxrule_port &port) {
   return own(Py_BuildValue("OOiiO", decode(port.name).get(), nesting.get(), port.type, port.key_type, shape.get()));
 }
 
+PyObject *describeModel(PyObject *self, PyObject *) {
+  return guarded([&] {
+    const onnxrule_metadata &metadata = *modelOf(self).info().metadata;
+    auto text = [](onnxrule_string string) { return decode({string.data, string.size}); };
+    Object properties = own(PyDict_New());
+    for (const onnxrule_property &property : std::span(metadata.properties, metadata.property_count))
+      if (PyDict_SetItem(properties.get(), text(property.key).get(), text(property.value).get()) < 0)
+        throw PendingException();
+    return own(Py_BuildValue("OOOOOlO", text(metadata.producer_name).get(), text(metadata.graph_name).get(),
+                             text(metadata.domain).get(), text(metadata.description).get(),
+                             text(metadata.graph_description).get(), metadata.version, properties.get()));
+  });
+}
+
 PyObject *describePorts(PyObject *self, PyObject *) {
   return guarded([&] {
     const onnxrule_info &info = modelOf(self).info();
-    Object inputs = makeList(info.input_count, [&](size_t k) { return describePort(info.inputs[k]); });
-    Object outputs = makeList(info.output_count, [&](size_t k) { return describePort(info.outputs[k]); });
-    return own(PyTuple_Pack(2, inputs.get(), outputs.get()));
+    auto describe = [](std::span<const onnxrule_port> ports) {
+      return makeList(ports.size(), [&](size_t k) { return describePort(ports[k]); });
+    };
+    std::span inputs(info.inputs, info.input_count);
+    size_t plain = std::ranges::find_if(inputs, &onnxrule_port::initializer) - inputs.begin();
+    return own(PyTuple_Pack(3, describe(inputs.first(plain)).get(), describe({info.outputs, info.output_count}).get(),
+                            describe(inputs.subspan(plain)).get()));
   });
 }
 
@@ -240,6 +298,8 @@ PyMethodDef methods[] = {
      "Runs the model on a dict of inputs, and gives a list of the named outputs, or of all for None."},
     {"_count_device_work", countDeviceWork, METH_VARARGS, nullptr},
     {"_device_name", nameDevice, METH_NOARGS, nullptr},
+    {"_metadata", describeModel, METH_NOARGS, nullptr},
+    {"_run_into", runInto, METH_VARARGS, nullptr},
     {"_ports", describePorts, METH_NOARGS, nullptr},
     {}};
 
@@ -266,7 +326,8 @@ PyMODINIT_FUNC PyInit__native() {
       throw PendingException();
     Object module = own(PyModule_Create(&definition));
     if (PyModule_AddObjectRef(module.get(), "Session", own(PyType_FromSpec(&sessionSpec)).get()) < 0 ||
-        PyModule_AddType(module.get(), deviceTensorType()) < 0)
+        PyModule_AddType(module.get(), deviceTensorType()) < 0 ||
+        PyModule_AddStringConstant(module.get(), "version", ONNXRULE_VERSION) < 0)
       throw PendingException();
     return module;
   });

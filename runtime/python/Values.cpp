@@ -15,12 +15,6 @@ struct Mismatch {
 PyArrayObject *asArray(PyObject *object) { return reinterpret_cast<PyArrayObject *>(object); }
 std::string nameOf(PyArray_Descr *dtype) { return textOf(reinterpret_cast<PyObject *>(dtype)); }
 
-/// For the NumPy functions that take a reference away.
-PyArray_Descr *newDtypeOf(onnxrule_type type) {
-  Py_INCREF(reinterpret_cast<PyObject *>(dtypeOf(type)));
-  return dtypeOf(type);
-}
-
 /// An array must have the input's type. Plain Python numbers adopt it, unless that would drop a fraction.
 void checkElements(PyObject *object, onnxrule_type type) {
   if (type == ONNXRULE_STRING)
@@ -43,8 +37,9 @@ void checkElements(PyObject *object, onnxrule_type type) {
 
 /// Gives NumPy's complaints about a value as its reason, and lets other exceptions through.
 std::string takeConversionError() {
-  if (!PyErr_ExceptionMatches(PyExc_ValueError) && !PyErr_ExceptionMatches(PyExc_TypeError) &&
-      !PyErr_ExceptionMatches(PyExc_OverflowError))
+  if (std::ranges::none_of(
+          std::array{PyExc_ValueError, PyExc_TypeError, PyExc_OverflowError, PyExc_BufferError, PyExc_RuntimeError},
+          PyErr_ExceptionMatches))
     throw PendingException();
   PyObject *type, *value, *traceback;
   PyErr_Fetch(&type, &value, &traceback);
@@ -99,6 +94,22 @@ PyArray_Descr *dtypeOf(onnxrule_type type) {
   return reinterpret_cast<PyArray_Descr *>(dtype);
 }
 
+PyArray_Descr *newDtypeOf(onnxrule_type type) {
+  Py_INCREF(reinterpret_cast<PyObject *>(dtypeOf(type)));
+  return dtypeOf(type);
+}
+
+/// What an OrtValue holds, an array over the memory of another library's tensor, or else the object.
+PyObject *InputConverter::unwrap(PyObject *object) {
+  if (PyArray_Check(object) || PyList_Check(object) || PyDict_Check(object))
+    return object;
+  if (PyObject_IsInstance(object, importName("onnxrule.binding", "OrtValue").get()) == 1)
+    return keep(own(PyObject_GetAttrString(object, "_value")));
+  if (!PyObject_HasAttrString(object, "__dlpack__"))
+    return object;
+  return keep(own(PyObject_CallFunctionObjArgs(importName("numpy", "from_dlpack").get(), object, nullptr)));
+}
+
 onnxrule_value InputConverter::convert(PyObject *object, const onnxrule_port &port) {
   std::string reason;
   try {
@@ -112,6 +123,7 @@ onnxrule_value InputConverter::convert(PyObject *object, const onnxrule_port &po
 }
 
 onnxrule_value InputConverter::convertNested(PyObject *object, const onnxrule_port &port, size_t level) {
+  object = unwrap(object);
   onnxrule_kind kind = port.nesting[level];
   if (kind == ONNXRULE_TENSOR)
     return convertTensor(object, port.type);

@@ -21,6 +21,7 @@ public:
 private:
   onnxrule_value convertNested(PyObject *object, const onnxrule_port &port, size_t level);
   onnxrule_value convertTensor(PyObject *object, onnxrule_type type);
+  PyObject *unwrap(PyObject *object);
   onnxrule_string *convertStrings(PyArrayObject *array);
   PyObject *keep(Object object) { return kept.emplace_back(std::move(object)).get(); }
 
@@ -39,5 +40,7 @@ Object adoptDeviceTensor(onnxrule_value &output, PyObject *session, const onnxru
 const onnxrule_value *asDeviceTensor(PyObject *object);
 
 PyArray_Descr *dtypeOf(onnxrule_type type);
+/// For the NumPy functions that take a reference away.
+PyArray_Descr *newDtypeOf(onnxrule_type type);
 
 } // namespace onnxrule::python

@@ -1,7 +1,10 @@
 import gc
+import multiprocessing
 import os
+import pickle
 import queue
 import shutil
+import threading
 import types
 from concurrent.futures import ThreadPoolExecutor
 
@@ -128,12 +131,14 @@ def test_outputs_belong_to_the_caller(compiled):
     assert_outputs([first, second], [B + 1, -B])
 
 
-def test_describes_itself_as_onnx_runtime_does(source):
+def test_describes_itself_as_onnx_runtime_does(source, tmp_path):
     model = onnx.load(source)
     model.producer_name, model.domain, model.doc_string, model.model_version = "tester", "org.example", "Adds é.", 300
     model.graph.doc_string = "Two nodes."
     onnx.helper.set_model_props(model, {"license": "none", "empty": ""})
-    ours, theirs = InferenceSession(model.SerializeToString()), peer_session(model.SerializeToString(), optimize=False)
+    onnx.save(model, tmp_path / "model.onnx")
+    onnxrule.compile_model(tmp_path / "model.onnx", tmp_path / "model.so")
+    ours, theirs = InferenceSession(tmp_path / "model.so"), peer_session(tmp_path / "model.onnx", optimize=False)
     for ports in ("get_inputs", "get_outputs"):
         mine, peers = ([(p.name, p.type, p.shape) for p in getattr(one, ports)()] for one in (ours, theirs))
         assert mine == peers
@@ -153,7 +158,7 @@ def test_session_options(source):
 
 @pytest.mark.parametrize(
     ("options", "message"),
-    [({"threads": -1}, "threads is -1"), ({"providers": ["Other"]}, "Other"), ({"dims": {"batch": 1}}, "already")],
+    [({"threads": -1}, "threads is -1"), ({"dims": {"batch": 1}}, "already")],
 )
 def test_refuses_bad_options(compiled, options, message):
     with pytest.raises(InvalidArgument, match=message):
@@ -207,3 +212,73 @@ def test_run_async(session):
     assert_outputs(outputs, [A + B])
     session.run_async(None, {}, lambda *arguments: results.put(arguments), None)
     assert "is missing" in results.get(timeout=60)[2]
+
+
+def test_other_providers_fall_back_to_the_cpu(compiled):
+    with pytest.warns(UserWarning, match="CUDAExecutionProvider"):
+        session = InferenceSession(compiled(ARITHMETIC), providers=["CUDAExecutionProvider"])
+    assert session.get_providers() == ["CPUExecutionProvider"]
+
+
+class Foreign:
+    """Another library's tensor, which offers nothing but DLPack."""
+
+    def __init__(self, array):
+        self.__dlpack__, self.__dlpack_device__ = array.__dlpack__, array.__dlpack_device__
+
+
+def test_takes_dlpack(session):
+    assert_outputs(session.run(["sum"], {"a": Foreign(np.asfortranarray(A)), "b": Foreign(B)}), [A + B])
+    with pytest.raises(InvalidArgument, match="input 'a': expected elements of float32, got float64"):
+        session.run(None, {"a": Foreign(A.astype(np.float64)), "b": B})
+
+
+def test_initializers_are_constants_unless_overridable(compiled):
+    graph = """scaled (float[n] x, float[m] scale) => (float[n] y, string[2] names)
+        <float[1] scale = {2}, float[3] bias = {1, 2, 3}, string[2] labels = {"é", "b"}> {
+        scaled = Mul(x, scale)  y = Add(scaled, bias)  names = Identity(labels) }"""
+    library = compiled(graph)
+    with pytest.raises(InvalidArgument, match=r"'scale' is an initializer.*overridable=\['scale'\]"):
+        InferenceSession(library).run(None, {"x": B, "scale": B})
+
+    session = InferenceSession(library.with_suffix(".onnx"), overridable=["scale", "bias", "labels"])
+    assert [port.name for port in session.get_inputs()] == ["x"]
+    assert [port.shape for port in session.get_overridable_initializers()] == [[3], [2], ["m"]]
+    assert_outputs(session.run(None, {"x": B}), [2 * B + A[0], np.array(["é", "b"], object)])
+    assert_outputs(session.run(["y"], {"x": B, "scale": B, "bias": -B}), [B * B - B])
+    with pytest.raises(onnxrule.CompileError, match='no initializer is named "x"'):
+        InferenceSession(library.with_suffix(".onnx"), overridable=["x"])
+
+
+@pytest.mark.parametrize("suffix", [".onnx", ".so"])
+@pytest.mark.parametrize("form", [lambda path: path.name, lambda path: path.read_bytes()], ids=["relative", "bytes"])
+def test_pickles(source, suffix, form, monkeypatch):
+    monkeypatch.chdir(source.parent)
+    options = {"dims": {"batch": 2}} if suffix == ".onnx" else {}
+    session = InferenceSession(form(source.with_suffix(suffix)), **options)
+    monkeypatch.chdir("/")
+    copy = pickle.loads(pickle.dumps(session))
+    assert copy.get_inputs() == session.get_inputs()
+    assert_outputs(copy.run(["sum"], FEED), [A + B])
+
+
+def test_survives_a_fork_in_the_middle_of_runs(compiled):
+    session, done = InferenceSession(compiled(ARITHMETIC), threads=2), threading.Event()
+    a = np.ones((1 << 18, 3), np.float32)
+
+    def run():
+        assert_array_equal(session.run(["sum"], {"a": a, "b": B})[0][-1], 1 + B)
+
+    def keep_running():
+        while not done.is_set():
+            run()
+
+    with ThreadPoolExecutor(1) as pool:
+        running = pool.submit(keep_running)
+        children = [multiprocessing.get_context("fork").Process(target=run, daemon=True) for _ in range(4)]
+        for child in children:
+            child.start()
+            child.join(60)
+        done.set()
+        running.result()
+    assert [child.exitcode for child in children] == [0] * 4

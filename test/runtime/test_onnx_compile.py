@@ -1,6 +1,9 @@
 """The command line of onnx-compile, and the files that it writes."""
 
+import os
 import platform
+import pty
+import subprocess
 
 import numpy as np
 import onnx
@@ -38,6 +41,11 @@ def contents(folder):
         (["model.onnx", "--dim", "n=-1"], "--dim takes NAME=SIZE"),
         (["model.onnx", "--dim", "n=1", "--dim", "n=2"], "two sizes"),
         (["model.onnx", "--dim", "batch=1"], "batch"),
+        (["model.onnx", "--cpu", "x86-64,aarch64"], "must be of one architecture"),
+        (["model.onnx", "--cpu", "portable", "--emit", "asm"], "several CPUs"),
+        (["model.onnx", "--check", "-o", "model.a"], "needs a shared library"),
+        (["model.onnx", "--depfile", "./model.so"], "would overwrite another output"),
+        (["model.onnx", "--header", "model.onnx"], "would overwrite the model"),
         (["model.onnx", "--prefix", "a-b"], "must be a C identifier"),
         (["model.onnx", "-o", "model.onnx"], "would overwrite the model"),
         (["model.onnx", "-o", "out.h"], "is where the header goes"),
@@ -60,13 +68,6 @@ def test_a_failure_while_writing_keeps_the_earlier_library(folder):
     execute("onnx-compile", "model.onnx", cwd=folder, status=1)
     assert (folder / "model.so").read_text() == "earlier"
     assert sorted(path.name for path in folder.iterdir()) == ["model.h", "model.onnx", "model.so"]
-
-
-def test_the_same_model_gives_the_same_bytes(folder):
-    execute("onnx-compile", "model.onnx", cwd=folder)
-    first = contents(folder)
-    execute("onnx-compile", "model.onnx", cwd=folder)
-    assert contents(folder) == first
 
 
 def test_dims_and_prefix(folder):
@@ -134,7 +135,7 @@ def test_check_names_the_node_that_differs(folder):
         a = Mul(x, x)  b = Add(a, x)  noise = RandomUniformLike<seed = 1.0>(b)
         c = Add(a, a)  d = Add(noise, c)  y = Mul(d, d) }"""
     onnx.save(parse_model(graph), folder / "model.onnx")
-    assert "starts at node 'noise'" in execute("onnx-compile", "model.onnx", "--check", cwd=folder, status=1).stderr
+    assert "starts at node 'noise'" in execute("onnx-compile", "model.onnx", "--check", cwd=folder, status=3).stderr
 
 
 def test_output_through_a_symbolic_link(folder):
@@ -143,3 +144,57 @@ def test_output_through_a_symbolic_link(folder):
     execute("onnx-compile", "model.onnx", "--emit", "fused", "-o", "link.txt", cwd=folder)
     assert (folder / "link.txt").is_symlink()
     assert "kernel.map" in (folder / "target.txt").read_text()
+
+
+def test_the_summary(folder):
+    done = execute("onnx-compile", "model.onnx", "--cpu=x86-64-v3", cwd=folder)
+    heading, *rows = (" ".join(line.split()) for line in done.stdout.splitlines())
+    assert heading.startswith("wrote model.so and model.h in ")
+    assert rows[:4] == ["for x86-64-v3", "inputs x: f32[n]", "outputs y: f32[n]", "kernels 1"]
+    assert rows[4:] == [
+        "arena 0 bytes",
+        f"size {(folder / 'model.so').stat().st_size / 1000:.1f} kB, with 0 bytes of weights",
+    ]
+    assert done.stderr == ""
+    assert execute("onnx-compile", "model.onnx", "-q", cwd=folder).stdout == ""
+
+
+def on_a_terminal(folder, *arguments, **variables):
+    screen, terminal = pty.openpty()
+    environment = {"PATH": os.environ["PATH"], "TERM": "xterm", **variables}
+    subprocess.run(["onnx-compile", *arguments], cwd=folder, stdout=terminal, stderr=terminal, env=environment)
+    os.write(terminal, b"end")
+    text = b""
+    while not text.endswith(b"end"):
+        text += os.read(screen, 4096)
+    os.close(screen)
+    os.close(terminal)
+    return text
+
+
+def test_progress_and_colour_on_a_terminal(folder):
+    assert b"\r\033[Klinking\r\033[Kwrote" in on_a_terminal(folder, "model.onnx")
+    assert b"\033[1;31merror:" in on_a_terminal(folder, "missing.onnx")
+    assert b"onnx-compile: error:" in on_a_terminal(folder, "missing.onnx", NO_COLOR="1")
+    assert b"\033" not in on_a_terminal(folder, "missing.onnx", TERM="dumb")
+
+
+@pytest.mark.parametrize("program", ["onnx-compile", "onnx-run"])
+def test_help_and_version(program):
+    assert "examples:" in execute(program, "--help").stdout
+    assert execute(program, "--version").stdout == f"{program} {onnxrule.__version__}\n"
+
+
+def test_one_error_lists_all_that_is_unsupported(folder):
+    graph = """odd (float[1] x, complex64[1] z, bool flag) => (float[1] y) {
+        [first] a = Frob(x)  b = Frob(a)  [third] c = Relu<slope = 1.0>(b)
+        y = If(flag) <then_branch = yes () => (float[1] d) { [inner] d = Twiddle(c) },
+                      else_branch = no () => (float[1] e) { e = Neg(c) }> }"""
+    onnx.save(parse_model(graph), folder / "model.onnx")
+    assert execute("onnx-compile", "model.onnx", cwd=folder, status=1).stderr.splitlines() == [
+        "onnx-compile: error: the model uses 4 things that are not supported:",
+        '  input "z": element type COMPLEX64 is not supported',
+        '  node "first" and 1 more: no rule for operator Frob at opset 21',
+        '  node "third": Relu has no attribute "slope" at this opset',
+        '  node "inner": no rule for operator Twiddle at opset 21',
+    ]

@@ -17,6 +17,7 @@ from onnxrule.compiler import compile_model
 from onnxrule.session import InferenceSession
 
 TOLERANCE = 1e-3
+DIFFERS = 3  # the exit status
 
 
 def make_feed(session: InferenceSession, model: onnx.ModelProto) -> dict[str, Any]:
@@ -120,7 +121,8 @@ def main() -> None:
         culprit = find_culprit(model, feed, options)
     except Exception as fault:  # ONNX Runtime's errors have no narrower base class.
         sys.exit(f"onnx-compile: error: cannot check the library: {' '.join(str(fault).split())}")
-    sys.exit(f"onnx-compile: error: differs from ONNX Runtime by a relative {error:.1e}; {culprit}")
+    print(f"onnx-compile: error: differs from ONNX Runtime by a relative {error:.1e}; {culprit}", file=sys.stderr)
+    sys.exit(DIFFERS)
 
 
 if __name__ == "__main__":

@@ -3,41 +3,58 @@
 import os
 import signal
 import subprocess
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
+from typing import TypedDict, Unpack
 
 from onnxrule.errors import CompileError, InternalError
 
 StrPath = str | os.PathLike[str]
 
-_COMPILER = Path(__file__).with_name("bin") / "onnx-compile"
+COMPILER = Path(__file__).with_name("bin") / "onnx-compile"
 
 
-def compile_model(
-    model: StrPath,
-    library: StrPath,
-    *,
-    target: str = "cpu",
-    optimize: bool = True,
-    cpu: str | None = None,
-    arch: str | None = None,
-    dims: Mapping[str, int] | None = None,
-    precision: str | None = None,
-) -> None:
-    """Writes `library`, and its C header beside it. The options are onnx-compile's; `optimize=False` is -O0."""
-    command = [os.fspath(_COMPILER), os.path.abspath(model), "-o", os.path.abspath(library), f"--target={target}"]
-    command += [f"--dim={name}={size}" for name, size in (dims or {}).items()]
-    if cpu is not None:
-        command.append(f"--cpu={cpu}")
-    if precision is not None:
-        command.append(f"--precision={precision}")
-    if arch is not None:
-        command.append(f"--arch={arch}")
-    if not optimize:
-        command.append("-O0")
-    result = subprocess.run(command, stdin=subprocess.DEVNULL, capture_output=True, text=True, errors="replace")
+class CompileOptions(TypedDict, total=False):
+    """The options of onnx-compile. None leaves one at its default."""
+
+    target: str | None
+    optimize: bool | None
+    """False is -O0."""
+    cpu: str | None
+    arch: str | None
+    dims: Mapping[str, int] | None
+    precision: str | None
+    overridable: Iterable[str] | None
+    growing_cache: bool | None
+
+
+def arguments_for(options: CompileOptions) -> list[str]:
+    if unknown := options.keys() - CompileOptions.__optional_keys__:
+        raise TypeError(f"unexpected keyword argument {min(unknown)!r}")
+    texts = {name: options.get(name) for name in ("target", "cpu", "arch", "precision")}
+    arguments = [f"--{name}={text}" for name, text in texts.items() if text is not None]
+    arguments += sorted(f"--dim={name}={size}" for name, size in (options.get("dims") or {}).items())
+    names = options.get("overridable") or ()
+    arguments += sorted(f"--overridable={name}" for name in ([names] if isinstance(names, str) else names))
+    if options.get("growing_cache"):
+        arguments.append("--growing-cache")
+    if options.get("optimize") not in (None, True):
+        arguments.append("-O0")
+    return arguments
+
+
+def run_compiler(model: StrPath, library: StrPath, arguments: Sequence[str]) -> None:
+    command = [COMPILER, Path(model).absolute(), "-o", Path(library).absolute(), "--quiet"]
+    result = subprocess.run(
+        [*map(str, command), *arguments], stdin=subprocess.DEVNULL, capture_output=True, text=True, errors="replace"
+    )
     message = result.stderr.strip()
     if result.returncode < 0:
         raise InternalError(f"onnx-compile crashed ({signal.strsignal(-result.returncode)}): {message}")
     if result.returncode > 0:
         raise (CompileError if result.returncode == 1 else InternalError)(message.removeprefix("onnx-compile: "))
+
+
+def compile_model(model: StrPath, library: StrPath, **options: Unpack[CompileOptions]) -> None:
+    """Writes `library`, and its C header beside it."""
+    run_compiler(model, library, arguments_for(options))

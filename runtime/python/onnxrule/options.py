@@ -17,6 +17,12 @@ class ExecutionMode(IntEnum):
     ORT_PARALLEL = 1
 
 
+class ExecutionOrder(IntEnum):
+    DEFAULT = 0
+    PRIORITY_BASED = 1
+    MEMORY_EFFICIENT = 2
+
+
 @dataclass(slots=True)
 class SessionOptions:
     """ORT_DISABLE_ALL compiles at -O0, and every other level optimizes fully. 0 threads is one for each CPU."""
@@ -28,6 +34,7 @@ class SessionOptions:
     # These tune an interpreter, and mean nothing to a compiled model.
     inter_op_num_threads: int = 0
     execution_mode: ExecutionMode = ExecutionMode.ORT_SEQUENTIAL
+    execution_order: ExecutionOrder = ExecutionOrder.DEFAULT
     enable_cpu_mem_arena: bool = True
     enable_mem_pattern: bool = True
     enable_mem_reuse: bool = True
@@ -54,3 +61,15 @@ class RunOptions:
     log_severity_level: int = -1
     log_verbosity_level: int = 0
     logid: str = ""
+
+
+def set_default_logger_severity(level: int) -> None:
+    """Without effect, since nothing is logged."""
+
+
+def set_default_logger_verbosity(level: int) -> None:
+    """Without effect, since nothing is logged."""
+
+
+def disable_telemetry_events() -> None:
+    """Without effect, since there are none."""

@@ -3,15 +3,18 @@
 import os
 import tempfile
 import threading
+import warnings
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, Unpack
 
 from onnxrule import _native
-from onnxrule.compiler import StrPath, compile_model
+from onnxrule.binding import IOBinding, OrtValue
+from onnxrule.cache import compile_and_load
+from onnxrule.compiler import CompileOptions, StrPath, arguments_for
 from onnxrule.devices import DeviceCounts
 from onnxrule.errors import Error, InvalidArgument
-from onnxrule.metadata import ModelMetadata, read_metadata
+from onnxrule.metadata import ModelMetadata
 from onnxrule.options import GraphOptimizationLevel, RunOptions, SessionOptions
 from onnxrule.types import NodeArg, describe_port
 
@@ -25,17 +28,28 @@ def get_available_providers() -> list[str]:
     return [_PROVIDER]
 
 
+def get_device() -> str:
+    return "CPU"
+
+
 def _check_providers(providers: Providers | None) -> None:
     names = [provider if isinstance(provider, str) else provider[0] for provider in providers or ()]
     if names and _PROVIDER not in names:
-        raise InvalidArgument(f"none of the providers {names} is available; the only one is {_PROVIDER}")
+        warnings.warn(f"none of the providers {names} is available, so {_PROVIDER} is used", stacklevel=3)
+
+
+def _is_library(model: Path | bytes) -> bool:
+    if isinstance(model, bytes):
+        return model.startswith(_LIBRARY_MAGIC)
+    with model.open("rb") as stream:
+        return stream.read(len(_LIBRARY_MAGIC)) == _LIBRARY_MAGIC
 
 
 class InferenceSession(_native.Session):
     """Compiles an ONNX model, or loads a library that onnx-compile made. Any number of threads may run it at once.
 
     `threads`, `optimize` and `dims` take the place of what `sess_options` says. `device` is a position in
-    `list_devices` or part of a name. See `compile_model` for the rest.
+    `list_devices` or part of a name. The other keywords are those of `compile_model`.
     """
 
     def __init__(
@@ -45,44 +59,54 @@ class InferenceSession(_native.Session):
         providers: Providers | None = None,
         provider_options: Sequence[Mapping[str, Any]] | None = None,
         *,
-        target: str = "cpu",
         threads: int | None = None,
-        optimize: bool | None = None,
-        cpu: str | None = None,
-        arch: str | None = None,
-        dims: Mapping[str, int] | None = None,
-        precision: str | None = None,
         device: int | str | None = None,
+        disabled_optimizers: object = None,
+        enable_fallback: object = None,
+        **options: Unpack[CompileOptions],
     ) -> None:
         _check_providers(providers)
-        self._options = options = sess_options or SessionOptions()
-        self._metadata = ModelMetadata()
+        self._options = settings = sess_options or SessionOptions()
         if threads is None:
-            threads = options.intra_op_num_threads
+            threads = settings.intra_op_num_threads
         if threads < 0:
             raise InvalidArgument(f"threads is {threads}, but must be positive, or 0 for one on each CPU")
+        model = path_or_bytes if isinstance(path_or_bytes, bytes) else Path(path_or_bytes).absolute()
 
-        with tempfile.TemporaryDirectory(prefix="onnxrule-") as folder:
-            if isinstance(path_or_bytes, bytes):
-                source = Path(folder, "model.onnx")
-                source.write_bytes(path_or_bytes)
-            else:
-                source = Path(path_or_bytes)
-            with source.open("rb") as stream:
-                if stream.read(len(_LIBRARY_MAGIC)) == _LIBRARY_MAGIC:
-                    if cpu or arch or dims or precision or optimize is not None:
-                        raise InvalidArgument("the model is already compiled, so options for compiling cannot apply")
-                    library = source
-                else:
-                    if optimize is None:
-                        optimize = options.graph_optimization_level != GraphOptimizationLevel.ORT_DISABLE_ALL
-                    library = Path(folder, "model.so")
-                    dims = options.dims if dims is None else dims
-                    compile_model(
-                        source, library, target=target, optimize=optimize, cpu=cpu, arch=arch, dims=dims, precision=precision
-                    )
-                    self._metadata = read_metadata(stream)
-            super().__init__(os.fsencode(library), threads, None if device is None else str(device))
+        arguments = None
+        if not _is_library(model):
+            if options.get("optimize") is None:
+                options["optimize"] = settings.graph_optimization_level != GraphOptimizationLevel.ORT_DISABLE_ALL
+            if options.get("dims") is None:
+                options["dims"] = settings.dims
+            arguments = arguments_for(options)
+        elif arguments_for(options | {"target": None}):
+            raise InvalidArgument("the model is already compiled, so options for compiling cannot apply")
+        self._open(model, arguments, threads, None if device is None else str(device))
+
+    def _open(self, model: Path | bytes, arguments: list[str] | None, threads: int, device: str | None) -> None:
+        """`arguments` are the compiler's, or None if the model is a library."""
+        self._recipe = model, arguments, threads, device
+
+        def load(library: Path) -> None:
+            _native.Session.__init__(self, os.fsencode(library), threads, device)
+
+        if arguments is not None:
+            compile_and_load(model, arguments, load)
+        elif isinstance(model, Path):
+            load(model)
+        else:
+            with tempfile.TemporaryDirectory(prefix="onnxrule-") as folder:
+                Path(folder, "model.so").write_bytes(model)
+                load(Path(folder, "model.so"))
+
+    def __getstate__(self) -> dict[str, Any]:
+        """A pickle holds the path or bytes that the session was made from, so that it suits the CPU that loads it."""
+        return vars(self)
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state)
+        self._open(*self._recipe)
 
     def get_device_name(self) -> str:
         """Empty if the model uses no GPU."""
@@ -101,12 +125,11 @@ class InferenceSession(_native.Session):
         return [describe_port(*port) for port in self._ports()[1]]
 
     def get_overridable_initializers(self) -> list[NodeArg]:
-        """There are none, since initializers are compiled in."""
-        return []
+        """Those that were named as `overridable`. A feed may leave them out."""
+        return [describe_port(*port) for port in self._ports()[2]]
 
     def get_modelmeta(self) -> ModelMetadata:
-        """Empty for a session made from a compiled library."""
-        return self._metadata
+        return ModelMetadata(*self._metadata())
 
     def get_session_options(self) -> SessionOptions:
         return self._options
@@ -121,6 +144,25 @@ class InferenceSession(_native.Session):
         self, providers: Providers | None = None, provider_options: Sequence[Mapping[str, Any]] | None = None
     ) -> None:
         _check_providers(providers)
+
+    def disable_fallback(self) -> None:
+        """Without effect, since there is one provider."""
+
+    enable_fallback = disable_fallback
+
+    def io_binding(self) -> IOBinding:
+        return IOBinding(self)
+
+    def run_with_iobinding(self, iobinding: IOBinding, run_options: RunOptions | None = None) -> None:
+        iobinding._run(self)
+
+    def run_with_ort_values(
+        self,
+        output_names: Sequence[str] | None,
+        input_dict_ort_values: Mapping[str, OrtValue],
+        run_options: RunOptions | None = None,
+    ) -> list[OrtValue]:
+        return [OrtValue(output) for output in self.run(output_names, input_dict_ort_values)]
 
     def run_async(
         self,

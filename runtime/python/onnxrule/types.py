@@ -6,6 +6,8 @@ from typing import Any
 import ml_dtypes
 import numpy as np
 
+from onnxrule.errors import InvalidArgument
+
 # By ONNX's number: the name in ONNX's type strings, and the type in NumPy.
 _ELEMENTS: dict[int, tuple[str, Any]] = {
     1: ("float", np.float32),
@@ -55,9 +57,20 @@ def dtype_of(element: int) -> np.dtype[Any]:
     return dtype
 
 
+def element_of(dtype: np.dtype[Any]) -> int:
+    for element in _ELEMENTS:
+        if dtype_of(element) == (object if dtype.kind in "SU" else dtype):
+            return element
+    raise InvalidArgument(f"a model cannot take elements of {dtype}")
+
+
+def tensor_type(element: int) -> str:
+    return f"tensor({_ELEMENTS[element][0]})"
+
+
 def describe_port(name: str, nesting: list[int], element: int, key: int, shape: Shape) -> NodeArg:
     kinds = [_KINDS[kind] for kind in nesting]
-    text = f"tensor({_ELEMENTS[element][0]})"
+    text = tensor_type(element)
     if kinds.pop() == "map":
         text, shape = f"map({_ELEMENTS[key][0]},{text})", []
     for kind in reversed(kinds):
