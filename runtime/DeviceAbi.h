@@ -19,10 +19,15 @@ struct DeviceStatus {
   int64_t arguments[maxMessageArguments];
 };
 
-struct DeviceKernel {
-  const char *code;
+/// What a driver loads: for Vulkan the kernel of the same number, and for HIP all kernels, on the architecture it
+/// names.
+struct DeviceImage {
+  const char *name, *code;
   int64_t codeBytes;
-  int64_t argumentCount;
+};
+
+struct DeviceKernel {
+  int64_t groupSize, argumentCount;
   /// How many tensors it writes, and how many others it reads.
   int64_t writeCount, readCount;
   /// Nonzero if its threads exchange registers.
@@ -43,6 +48,8 @@ struct DeviceProgram {
   int64_t usesDevice;
   int64_t kernelCount;
   const DeviceKernel *kernels;
+  int64_t imageCount;
+  const DeviceImage *images;
   const char *const *messages;
   /// The part of `onnxrule_weights` that goes to the device.
   int64_t weightOffset, weightBytes;

@@ -1,3 +1,3 @@
-foreach(folder IN ITEMS graph import kernels emit cpu gpu spirv driver opt)
+foreach(folder IN ITEMS graph import kernels emit cpu gpu spirv rocm driver opt)
   add_subdirectory(${folder})
 endforeach()

@@ -42,11 +42,11 @@ onnxrule_status createDevice(const DeviceProgram &program, VkPhysicalDevice phys
   return check(vk.CreatePipelineLayout(handle, &layout, nullptr, &device.layout), "open the device", error);
 }
 
-VkResult addPipeline(Device &device, const DeviceKernel &kernel) {
+VkResult addPipeline(Device &device, const DeviceKernel &kernel, const DeviceImage &image) {
   const Instance &vk = device.vk;
   VkShaderModuleCreateInfo code{.sType = VK_STRUCTURE_TYPE_SHADER_MODULE_CREATE_INFO,
-                                .codeSize = static_cast<size_t>(kernel.codeBytes),
-                                .pCode = reinterpret_cast<const uint32_t *>(kernel.code)};
+                                .codeSize = static_cast<size_t>(image.codeBytes),
+                                .pCode = reinterpret_cast<const uint32_t *>(image.code)};
   VkShaderModule module = VK_NULL_HANDLE;
   if (VkResult result = vk.CreateShaderModule(device.handle, &code, nullptr, &module))
     return result;
@@ -124,7 +124,7 @@ onnxrule_status openDevice(const DeviceProgram &program, size_t index, Device *&
     status = index < made->vk.deviceCount ? createDevice(program, made->vk.devices[index], *made, error)
                                           : check(VK_ERROR_DEVICE_LOST, "open the device", error);
   for (int64_t kernel = 0; kernel < program.kernelCount && status == ONNXRULE_OK; ++kernel)
-    status = check(addPipeline(*made, program.kernels[kernel]), "load a kernel", error);
+    status = check(addPipeline(*made, program.kernels[kernel], program.images[kernel]), "load a kernel", error);
   if (status == ONNXRULE_OK)
     device = made;
   else

@@ -16,7 +16,7 @@ file(GLOB sources CONFIGURE_DEPENDS *.cpp)
 add_executable(onnx-compile ${sources} CarriedFiles.o)
 set_source_files_properties(CommandLine.cpp PROPERTIES COMPILE_DEFINITIONS ONNXRULE_VERSION="${PROJECT_VERSION}")
 onnxrule_use_mlir(onnx-compile)
-target_link_libraries(onnx-compile PRIVATE onnxrule_import onnxrule_graph onnxrule_cpu onnxrule_spirv)
+target_link_libraries(onnx-compile PRIVATE onnxrule_import onnxrule_graph onnxrule_cpu onnxrule_spirv onnxrule_rocm)
 
 # Loading LLVM and MLIR as shared libraries would take half of a small model's compile time. The linker takes only what
 # is needed from these archives. Debian's refer to Polly, which they lack, and which only link-time optimisation calls.

@@ -19,8 +19,9 @@ Compiles an ONNX model into a library, with a C header beside it.
 
   -o, --output FILE  the library (default: MODEL.so), which is static if FILE ends in .a and an object if in .o;
                      or the text of --emit (default: standard output)
-  --target NAME      cpu (the default), or spirv for any GPU with Vulkan 1.3
-  --arch NAME        the GPUs that spirv kernels are sized for: desktop (the default) or small
+  --target NAME      cpu (the default), spirv for any GPU with Vulkan 1.3, or rocm for AMD's through HIP
+  --arch NAME        the GPUs to compile for: desktop (the default) or small for spirv, and for rocm gfx1100
+                     (the default) or a list such as gfx1100,gfx1201,gfx90a,gfx942
   --cpu NAME         native (the default), x86-64, x86-64-v2, x86-64-v3 (AVX2), x86-64-v4 (AVX-512), aarch64,
                      or a name that LLVM knows, such as znver4 or neoverse-n1; or several, with commas, of which
                      the library picks one when it is loaded; or portable or portable-aarch64, for a set of them
@@ -34,7 +35,7 @@ Compiles an ONNX model into a library, with a C header beside it.
   -O0                turn off rewrites, fusion and tuning
   --check            then compare the library with ONNX Runtime, through the Python package
   --emit STAGE       stop and print onnx, lowered, fused, scheduled, loops, llvm or asm;
-                     or spirv, which writes the GPU's kernels into the folder that -o names
+                     or spirv or hsaco, which write the GPU's kernels into the folder that -o names
   -q, --quiet        print no progress and no summary
   -h, --help
   --version
@@ -50,7 +51,8 @@ The exit status is 1 if the model or an option is refused, 3 if --check finds a 
 [[noreturn]] void fail(const llvm::Twine &message) { throw stage::CompileError(message.str()); }
 
 Stage parseStage(llvm::StringRef name) {
-  constexpr llvm::StringLiteral names[] = {"onnx", "lowered", "fused", "scheduled", "loops", "llvm", "asm", "spirv"};
+  constexpr llvm::StringLiteral names[] = {"onnx", "lowered", "fused", "scheduled", "loops",
+                                           "llvm", "asm",     "spirv", "hsaco"};
   const auto *found = llvm::find(names, name);
   if (found == std::end(names))
     fail("unknown stage '" + name + "' for --emit: use one of " + llvm::join(llvm::ArrayRef(names), ", "));
@@ -75,14 +77,14 @@ std::string expandPortable(llvm::StringRef cpu) {
 }
 
 void checkTarget(const Request &request) {
-  if (request.target == "rocm")
-    fail("the rocm target is not available: use cpu or spirv");
-  if (request.target != "cpu" && request.target != "spirv")
-    fail("unknown target '" + request.target + "': use cpu or spirv");
+  if (request.target != "cpu" && request.target != "spirv" && request.target != "rocm")
+    fail("unknown target '" + request.target + "': use cpu, spirv or rocm");
   if (request.target == "cpu" && !request.architecture.empty())
     fail("--arch is for a GPU target: name a CPU with --cpu");
   if (request.target != "spirv" && request.stage == Stage::Spirv)
     fail("--emit spirv needs --target spirv");
+  if (request.target != "rocm" && request.stage == Stage::Hsaco)
+    fail("--emit hsaco needs --target rocm");
 }
 
 std::string withExtension(const std::string &path, const char *extension) {
@@ -102,8 +104,8 @@ void chooseOutputs(Request &request) {
     if (request.output.empty())
       request.output = "-";
     bool isFile = llvm::sys::fs::exists(request.output) && !llvm::sys::fs::is_directory(request.output);
-    if (request.stage == Stage::Spirv && (request.output == "-" || isFile))
-      fail("--emit spirv writes a file for each kernel: name a folder with -o");
+    if (request.stage >= Stage::Spirv && (request.output == "-" || isFile))
+      fail("the kernels of a GPU may take several files: name a folder with -o");
   } else {
     if (request.output.empty())
       request.output = withExtension(request.input, "so");

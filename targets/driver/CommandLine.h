@@ -9,7 +9,7 @@
 namespace onnxrule::driver {
 
 /// What to write, in the order of the pipeline.
-enum class Stage : uint8_t { Onnx, Lowered, Fused, Scheduled, Loops, Llvm, Assembly, Spirv, Library };
+enum class Stage : uint8_t { Onnx, Lowered, Fused, Scheduled, Loops, Llvm, Assembly, Spirv, Hsaco, Library };
 
 enum class Linkage : uint8_t { Shared, Static, Object };
 

@@ -2,34 +2,21 @@
 
 #include "targets/driver/Carried.h"
 #include "targets/driver/Header.h"
+#include "targets/emit/Linker.h"
 
-#include <lld/Common/Driver.h>
 #include <llvm/ObjCopy/ConfigManager.h>
 #include <llvm/ObjCopy/ELF/ELFObjcopy.h>
 #include <llvm/Object/ELFObjectFile.h>
 #include <llvm/Support/FormatVariadic.h>
-#include <llvm/Support/MemoryBuffer.h>
 #include <llvm/Support/StringSaver.h>
 #include <llvm/Support/raw_ostream.h>
-
-#include <cstring>
-#include <sys/mman.h>
-
-LLD_HAS_DRIVER(elf)
 
 namespace onnxrule::driver {
 namespace {
 
-std::string architectureOf(const cpu::Description &cpu) { return cpu.isX86() ? "x86_64" : "aarch64"; }
+using emit::fileHolding;
 
-/// lld reads only files. These live in memory until the process ends, so an interrupted compile leaves none behind.
-std::string fileHolding(std::string_view contents) {
-  int descriptor = memfd_create("onnxrule", MFD_CLOEXEC);
-  if (descriptor < 0)
-    throw stage::CompileError(std::string("cannot make a file in memory: ") + strerror(errno));
-  llvm::raw_fd_ostream(descriptor, /*shouldClose=*/false) << contents;
-  return "/proc/self/fd/" + std::to_string(descriptor);
-}
+std::string architectureOf(const cpu::Description &cpu) { return cpu.isX86() ? "x86_64" : "aarch64"; }
 
 /// The objects of those host primitives that bring a library along (runtime/host/Host.h), if `code` calls them.
 std::vector<std::string_view> findPartsCalled(std::string_view code, const cpu::Description &cpu) {
@@ -53,7 +40,7 @@ std::vector<std::string_view> findPartsCalled(std::string_view code, const cpu::
 std::string link(const CompiledModel &model, std::vector<std::string> arguments, llvm::ArrayRef<const char *> libraries,
                  const std::string &scratchPath) {
   const cpu::Description &cpu = model.variants.front().cpu;
-  arguments.insert(arguments.begin(), {"ld.lld", "--gc-sections", "--threads=1", "--output=" + scratchPath});
+  arguments.emplace_back("--gc-sections");
   for (const Variant &variant : model.variants)
     arguments.push_back(fileHolding(variant.compiled.code));
   arguments.push_back(fileHolding(emitManifest(model)));
@@ -63,18 +50,7 @@ std::string link(const CompiledModel &model, std::vector<std::string> arguments,
     arguments.push_back(fileHolding(*driver));
   for (const char *library : libraries)
     arguments.push_back(fileHolding(findCarried(architectureOf(cpu) + "/" + library).value_or("")));
-
-  std::vector<const char *> pointers;
-  for (const std::string &argument : arguments)
-    pointers.push_back(argument.c_str());
-  std::string diagnostics;
-  llvm::raw_string_ostream errors(diagnostics);
-  if (lld::lldMain(pointers, errors, errors, {{lld::Gnu, &lld::elf::link}}).retCode != 0)
-    throw stage::CompileError("linking failed: " + llvm::StringRef(diagnostics).split('\n').first.str());
-  auto library = llvm::MemoryBuffer::getFile(scratchPath);
-  if (!library)
-    throw stage::CompileError("cannot read back the linked library: " + library.getError().message());
-  return (*library)->getBuffer().str();
+  return emit::runLinker(arguments, scratchPath);
 }
 
 } // namespace

@@ -11,6 +11,7 @@
 #include "targets/import/Import.h"
 #include "targets/import/Unsupported.h"
 #include "targets/kernels/Passes.h"
+#include "targets/rocm/Backend.h"
 #include "targets/spirv/Backend.h"
 
 #include <llvm/ADT/StringExtras.h>
@@ -42,12 +43,12 @@ void writeText(const std::string &path, const std::string &text) {
     throw stage::CompileError("cannot write to standard output: " + llvm::outs().error().message());
 }
 
-/// Writes a file for each distinct kernel, and prints a line for each launch.
-void writeSpirv(const gpu::Compiled &compiled, const std::string &folder) {
+/// Writes a file for each image, and prints a line for each launch.
+void writeImages(const gpu::Compiled &compiled, const std::string &folder, const char *extension) {
   if (std::error_code error = llvm::sys::fs::create_directories(folder))
     throw stage::CompileError("cannot create the folder '" + folder + "': " + error.message());
-  for (auto [number, kernel] : llvm::enumerate(compiled.kernels))
-    writeText(folder + "/kernel" + std::to_string(number) + ".spv", kernel.code);
+  for (const gpu::Image &image : compiled.images)
+    writeText(folder + "/" + image.name + extension, image.code);
   writeText("-", compiled.schedule);
 }
 
@@ -111,7 +112,9 @@ void compile(const Request &request) {
   if (!request.isQuiet && request.stage == Stage::Library)
     enableProgress();
   std::vector<Variant> variants = chooseVariants(request);
-  std::unique_ptr<gpu::Backend> gpu = request.target == "spirv" ? spirv::createBackend(request.architecture) : nullptr;
+  std::unique_ptr<gpu::Backend> gpu = request.target == "spirv"  ? spirv::createBackend(request.architecture)
+                                      : request.target == "rocm" ? rocm::createBackend(request.architecture)
+                                                                 : nullptr;
 
   showProgress("reading the model");
   // Taking these apart again would only cost time.
@@ -150,8 +153,8 @@ void compile(const Request &request) {
     options.earlier = std::exchange(earlier, &variant.compiled);
     if (gpu)
       device = gpu::compile(program, options, *gpu);
-    if (request.stage == Stage::Spirv)
-      return writeSpirv(*device, request.output);
+    if (request.stage == Stage::Spirv || request.stage == Stage::Hsaco)
+      return writeImages(*device, request.output, request.stage == Stage::Spirv ? ".spv" : ".hsaco");
     variant.compiled = device ? std::move(device->host) : cpu::compile(program, options);
     if (request.stage != Stage::Library)
       return writeText(request.output, variant.compiled.code);

@@ -134,15 +134,19 @@ private:
 
   Constant *deviceProgram(const gpu::Compiled &device) {
     Constant *kernels = arrayOf(device.kernels, [&](const gpu::Compiled::Kernel &kernel) {
-      llvm::GlobalVariable *code = pointerTo(llvm::ConstantDataArray::getString(context, kernel.code, false));
-      code->setAlignment(llvm::Align(alignof(int64_t)));
-      return record({code, word(kernel.code.size()), word(kernel.argumentCount), word(kernel.writeCount),
+      return record({word(kernel.groupSize), word(kernel.argumentCount), word(kernel.writeCount),
                      word(kernel.readCount), word(kernel.shuffles)});
     });
+    Constant *images = arrayOf(device.images, [&](const gpu::Image &image) {
+      llvm::GlobalVariable *code = pointerTo(llvm::ConstantDataArray::getString(context, image.code, false));
+      code->setAlignment(llvm::Align(alignof(int64_t)));
+      return record({text(image.name), code, word(image.code.size())});
+    });
     const runtime::DeviceNeeds &needs = device.needs;
-    return array({word(device.usesDevice), word(device.kernels.size()), kernels, texts(device.messages),
-                  word(device.weightOffset), word(device.weightBytes), word(device.arenaBytes), word(device.slotCount),
-                  word(needs.features), word(needs.groupSize), word(needs.sharedBytes), word(needs.subgroupSize)});
+    return array({word(device.usesDevice), word(device.kernels.size()), kernels, word(device.images.size()), images,
+                  texts(device.messages), word(device.weightOffset), word(device.weightBytes), word(device.arenaBytes),
+                  word(device.slotCount), word(needs.features), word(needs.groupSize), word(needs.sharedBytes),
+                  word(needs.subgroupSize)});
   }
 
   Constant *port(const Port &port, Constant *initializer) {

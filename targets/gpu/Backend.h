@@ -17,6 +17,18 @@ struct Description {
   int64_t busyThreads;
   /// What a thread pays to read one element of shared memory, and to put one there from a tensor, in multiply-adds.
   double sharedReadCost, stagingCost;
+  /// Whether it has `Primitives::multiplyMatrices`.
+  bool multipliesMatrices = false;
+};
+
+/// A subgroup of `matrixThreads` multiplies two square matrices, and each thread holds a share of the product.
+constexpr int64_t matrixSide = 16, matrixThreads = 32, matrixShare = matrixSide * matrixSide / matrixThreads;
+
+/// Lines of f16 or bf16 in a shared array, each aligned to 16 bytes. `start` and `pitch` count scalars.
+struct Matrix {
+  int array;
+  mlir::Value start;
+  int64_t pitch;
 };
 
 /// The function of one kernel. Thread numbers and offsets are i32, and addresses i64. A value in memory is a scalar, or
@@ -49,12 +61,28 @@ public:
   virtual void barrier(emit::Builder &builder) = 0;
   /// The value of the thread whose number differs from this one's in the bits of `mask`.
   virtual mlir::Value shuffleXor(emit::Builder &builder, mlir::Value value, int mask) = 0;
+  /// Thread t of a subgroup adds to its vector of f32 the dot products of line `t % matrixSide` of `left` with the
+  /// lines of `right` from `t / matrixSide * matrixShare` on. The whole subgroup must take part.
+  virtual mlir::Value multiplyMatrices(emit::Builder &builder, Matrix left, Matrix right, mlir::Value sums) {
+    throw std::logic_error("the target has no matrix instructions");
+  }
 };
 
 struct Workgroup {
   int64_t size;
   /// If so, `size` is a multiple of 128, and therefore of any subgroup's.
   bool shuffles = false;
+};
+
+struct Source {
+  mlir::ModuleOp module;
+  /// Its part of runtime::DeviceNeeds.
+  int64_t features;
+};
+
+/// As runtime::DeviceImage.
+struct Image {
+  std::string name, code;
 };
 
 class Backend {
@@ -64,8 +92,8 @@ public:
   [[nodiscard]] virtual const Description &getDescription() const = 0;
   /// Starts a kernel in an empty module.
   virtual std::unique_ptr<Primitives> beginKernel(mlir::ModuleOp module, Workgroup workgroup) const = 0;
-  /// What the driver loads. `features` are the kernel's part of runtime::DeviceNeeds. The module is used up.
-  [[nodiscard]] virtual std::string compile(mlir::ModuleOp module, int64_t features) const = 0;
+  /// The modules are used up.
+  [[nodiscard]] virtual std::vector<Image> compile(llvm::ArrayRef<Source> kernels) const = 0;
 };
 
 } // namespace onnxrule::gpu

@@ -14,11 +14,11 @@ using namespace stage;
 namespace {
 
 void collectKernels(Kernels &kernels, Compiled &compiled) {
-  kernels.compileAll();
+  compiled.images = kernels.compileAll();
   runtime::DeviceNeeds &needs = compiled.needs;
-  for (Kernel &kernel : kernels.kernels) {
+  for (const Kernel &kernel : kernels.kernels) {
     compiled.kernels.push_back(
-        {std::move(kernel.code), kernel.argumentCount, kernel.writeCount, kernel.readCount, kernel.workgroup.shuffles});
+        {kernel.workgroup.size, kernel.argumentCount, kernel.writeCount, kernel.readCount, kernel.workgroup.shuffles});
     needs = {needs.features | kernel.needs.features, std::max(needs.groupSize, kernel.needs.groupSize),
              std::max(needs.sharedBytes, kernel.needs.sharedBytes),
              std::max(needs.subgroupSize, kernel.needs.subgroupSize)};

@@ -13,12 +13,12 @@ struct Compiled {
 
   /// As in runtime::DeviceProgram.
   struct Kernel {
-    std::string code;
-    int64_t argumentCount, writeCount, readCount;
+    int64_t groupSize, argumentCount, writeCount, readCount;
     bool shuffles;
   };
   bool usesDevice = false;
   std::vector<Kernel> kernels;
+  std::vector<Image> images;
   std::vector<std::string> messages;
   int64_t weightOffset = 0, weightBytes = 0;
   int64_t arenaBytes = 0, slotCount = 0;

@@ -189,7 +189,8 @@ Value KernelEmitter::toStored(ExprSpan values) {
     stored.push_back(emit(value->type == DType::Bool ? cast(value, DType::U8) : value));
   if (values.size() == 1)
     return stored[0];
-  return mlir::vector::FromElementsOp::create(builder, storageType(builder, values[0]->type, quad), stored);
+  return mlir::vector::FromElementsOp::create(builder, storageType(builder, values[0]->type, std::ssize(values)),
+                                              stored);
 }
 
 Value KernelEmitter::load(Tensor *tensor, Expr address, Expr guard) {
@@ -287,6 +288,16 @@ Expr KernelEmitter::reduceAcrossThreads(Op op, Expr value, int64_t count) {
   for (int mask = 1; mask < count; mask *= 2)
     value = binary(op, value, nameValue(value->type, primitives->shuffleXor(builder, emit(value), mask)));
   return value;
+}
+
+Exprs KernelEmitter::multiplyMatrices(SharedMatrix left, SharedMatrix right, ExprSpan sums) {
+  auto locate = [&](SharedMatrix matrix) { return Matrix{matrix.array.number, narrow(matrix.start), matrix.pitch}; };
+  Matrix factors[] = {locate(left), locate(right)};
+  Value whole = primitives->multiplyMatrices(builder, factors[0], factors[1], toStored(sums));
+  Exprs totals;
+  for (int64_t place = 0; place < matrixShare; ++place)
+    totals.push_back(nameValue(DType::F32, mlir::vector::ExtractOp::create(builder, whole, place)));
+  return totals;
 }
 
 Value KernelEmitter::callHost(Expr /*call*/) { throw std::logic_error("a kernel on the device calls the host"); }

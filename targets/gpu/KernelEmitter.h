@@ -2,8 +2,8 @@
 #pragma once
 
 #include "targets/gpu/Kernels.h"
-#include "targets/kernels/Structure.h"
 #include "targets/gpu/NarrowEmitter.h"
+#include "targets/kernels/Structure.h"
 
 namespace onnxrule::gpu {
 
@@ -24,6 +24,13 @@ struct Point {
 struct Shared {
   int number;
   stage::DType type;
+};
+
+/// As Matrix.
+struct SharedMatrix {
+  Shared array;
+  stage::Expr start;
+  int64_t pitch;
 };
 
 class KernelEmitter : public NarrowEmitter {
@@ -60,6 +67,8 @@ public:
   void barrier() { primitives->barrier(builder); }
   /// Combines the values of each run of `count` threads, which is a power of two up to the subgroup's size.
   stage::Expr reduceAcrossThreads(stage::Op op, stage::Expr value, int64_t count);
+  /// As in Primitives.
+  stage::Exprs multiplyMatrices(SharedMatrix left, SharedMatrix right, stage::ExprSpan sums);
 
   /// A loop that carries scalars. Gives their final values.
   using Update = llvm::function_ref<stage::Exprs(stage::ExprSpan carried)>;

@@ -51,12 +51,14 @@ size_t Kernels::add(Kernel kernel) {
   return kernels.size() - 1;
 }
 
-void Kernels::compileAll() {
+std::vector<Image> Kernels::compileAll() {
+  std::vector<Source> sources;
   for (Kernel &kernel : kernels) {
     removeUnused(*kernel.module);
     kernel.needs.features = featuresOf(*kernel.module);
-    kernel.code = backend.compile(*kernel.module, kernel.needs.features);
+    sources.push_back({*kernel.module, kernel.needs.features});
   }
+  return backend.compile(sources);
 }
 
 size_t Kernels::numberMessage(std::string_view text) {

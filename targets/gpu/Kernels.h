@@ -16,7 +16,6 @@ struct Kernel {
   Workgroup workgroup;
   int64_t argumentCount = 0, writeCount = 0, readCount = 0;
   runtime::DeviceNeeds needs{};
-  std::string code;
 };
 
 /// What the host needs to run a kernel.
@@ -46,8 +45,8 @@ public:
   size_t add(Kernel kernel);
   /// The position of a check's text among `messages`.
   size_t numberMessage(std::string_view text);
-  /// Gives each kernel its code and its features.
-  void compileAll();
+  /// Gives each kernel its features.
+  std::vector<Image> compileAll();
 
 private:
   const Backend &backend;

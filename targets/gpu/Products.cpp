@@ -15,6 +15,9 @@ namespace {
 constexpr Tile tiles[] = {{128, 128, 8, 8}, {128, 64, 8, 8}, {64, 128, 8, 8}, {64, 64, 8, 8}, {128, 32, 8, 8},
                           {32, 128, 8, 8},  {64, 64, 8, 4},  {64, 32, 8, 4},  {32, 64, 4, 8}, {16, 128, 4, 8},
                           {128, 16, 8, 4},  {32, 32, 4, 4},  {16, 64, 4, 4},  {64, 16, 4, 4}, {128, 8, 4, 4}};
+constexpr Tile matrixTiles[] = {{128, 128, 4, 16, true}, {128, 64, 2, 16, true}, {64, 128, 2, 16, true},
+                                {64, 64, 2, 16, true},   {64, 32, 2, 8, true},   {32, 64, 1, 16, true},
+                                {32, 32, 1, 8, true},    {16, 64, 1, 8, true},   {64, 16, 1, 8, true}};
 /// With fewer rows or columns, most of any tile would be padding.
 constexpr int64_t minSide = 5;
 
@@ -40,6 +43,25 @@ Expr pack(Expr load, Exprs order, Tensor *map, kernels::Tensors &ahead) {
   auto [packed, element] = kernels::materialize(value, order, map->origin);
   ahead.push_back(packed);
   return element;
+}
+
+bool suitsMatrices(const Product &sum) {
+  Expr left = asHalves(sum.left);
+  Expr right = asHalves(sum.right);
+  return left != nullptr && right != nullptr && left->type == right->type;
+}
+
+/// What a thread pays for one step of the sum, in multiply-adds.
+double costOfStep(const Description &device, Tile tile) {
+  auto products = static_cast<double>(tile.threadRows * tile.threadColumns);
+  double staging =
+      device.stagingCost * static_cast<double>(tile.rows + tile.columns) / static_cast<double>(tile.threads());
+  // Matrix instructions multiply four times as fast, and read two elements at the cost of one.
+  if (tile.usesMatrices)
+    return products / 4 + staging +
+           device.sharedReadCost / 2 *
+               (static_cast<double>(tile.threadRows) + static_cast<double>(tile.threadColumns) / matrixShare);
+  return products + device.sharedReadCost * static_cast<double>(tile.threadRows + tile.threadColumns) + staging;
 }
 
 } // namespace
@@ -95,18 +117,14 @@ std::optional<Tile> chooseTile(const Description &device, const Product &sum, in
     return std::nullopt;
   std::optional<Tile> best;
   double bestTime = 0;
-  for (const Tile &tile : tiles) {
+  for (const Tile &tile : device.multipliesMatrices &&suitsMatrices(sum) ? llvm::ArrayRef(matrixTiles) : tiles) {
     int64_t sharedBytes = (tile.rows + tile.columns + 2 * quad) * panelDepth * byteSize(sum.left->type);
     if (tile.threads() > device.groupSize || sharedBytes > device.sharedBytes)
       continue;
     double threads = static_cast<double>(estimateCount(sum.batch)) *
                      static_cast<double>(llvm::divideCeil(rows, tile.rows) * llvm::divideCeil(columns, tile.columns)) *
                      static_cast<double>(tile.threads());
-    double step =
-        static_cast<double>(tile.threadRows * tile.threadColumns) +
-        device.sharedReadCost * static_cast<double>(tile.threadRows + tile.threadColumns) +
-        device.stagingCost * static_cast<double>(tile.rows + tile.columns) / static_cast<double>(tile.threads());
-    double time = std::max(threads, static_cast<double>(device.busyThreads)) * step;
+    double time = std::max(threads, static_cast<double>(device.busyThreads)) * costOfStep(device, tile);
     if (!best || time < bestTime) {
       best = tile;
       bestTime = time;

@@ -8,10 +8,17 @@ namespace onnxrule::gpu {
 
 using namespace stage;
 
-// The spare quad spreads the writes across lines over the banks.
-Panel::Panel(KernelEmitter &kernel, DType type, int64_t width, int64_t depth, int64_t threads)
-    : kernel(kernel), width(width), depth(depth), threads(threads), pitch(width + quad),
-      memory(kernel.addShared(type, pitch * depth)) {}
+// The spare elements spread the accesses across lines over the banks.
+Panel::Panel(KernelEmitter &kernel, DType type, int64_t width, int64_t depth, int64_t threads, bool holdsMatrices)
+    : kernel(kernel), holdsMatrices(holdsMatrices), width(width), depth(depth), threads(threads),
+      pitch(holdsMatrices ? depth + 2 * quad : width + quad),
+      memory(kernel.addShared(type, pitch * (holdsMatrices ? width : depth))) {}
+
+Expr Panel::indexOf(Expr line, Expr place) const {
+  return holdsMatrices ? add(mul(place, intConst(pitch)), line) : add(mul(line, intConst(pitch)), place);
+}
+
+SharedMatrix Panel::matrixAt(int64_t line, Expr place) const { return {memory, indexOf(intConst(line), place), pitch}; }
 
 void Panel::aim(Expr value, ExprSpan own, Expr block, ExprSpan indices) {
   factor = value;
@@ -47,22 +54,24 @@ void Panel::fill(Expr block) {
         values.push_back(select(line.isInside, (line & point)(factor), zero(factor->type)));
     kernel.joinLoads(values);
     kernel.when(share.isNeeded, [&] {
-      if (!isAlongSteps)
-        return write(share.line, share.place, values);
-      for (int64_t place = 0; place < quad; ++place) {
-        Expr line = add(mul(share.line, intConst(quad)), intConst(place));
-        kernel.writeShared(memory, add(mul(line, intConst(pitch)), share.place), {&values[place], 1});
-      }
+      auto indexAt = [&](int64_t part) {
+        auto inQuad = [&](Expr number) { return add(mul(number, intConst(quad)), intConst(part)); };
+        return isAlongSteps ? indexOf(inQuad(share.line), share.place) : indexOf(share.line, inQuad(share.place));
+      };
+      if (isAlongSteps == holdsMatrices)
+        return kernel.writeShared(memory, indexAt(0), values);
+      for (int64_t part = 0; part < quad; ++part)
+        kernel.writeShared(memory, indexAt(part), {&values[part], 1});
     });
   }
 }
 
 Exprs Panel::read(Expr line, Expr number) {
-  return kernel.readShared(memory, add(mul(line, intConst(pitch)), mul(number, intConst(quad))), quad);
+  return kernel.readShared(memory, indexOf(line, mul(number, intConst(quad))), quad);
 }
 
 void Panel::write(Expr line, Expr number, ExprSpan values) {
-  kernel.writeShared(memory, add(mul(line, intConst(pitch)), mul(number, intConst(quad))), values);
+  kernel.writeShared(memory, indexOf(line, mul(number, intConst(quad))), values);
 }
 
 TileEmitter::TileEmitter(KernelEmitter &kernel, Tile tile) : kernel(kernel), tile(tile) {}
@@ -77,8 +86,12 @@ Expr TileEmitter::columnQuad(int64_t number) const {
   return add(intConst(number * tile.threadsAcross()), mod(kernel.getThread(), intConst(tile.threadsAcross())));
 }
 
+Expr TileEmitter::rowInTile(Expr number) const {
+  return add(mul(rowQuad(floorDiv(number, intConst(quad))), intConst(quad)), mod(number, intConst(quad)));
+}
+
 Point TileEmitter::rowAt(ExprSpan indices, Expr block, Expr number) {
-  Expr inTile = add(mul(rowQuad(floorDiv(number, intConst(quad))), intConst(quad)), mod(number, intConst(quad)));
+  Expr inTile = rowInTile(number);
   return kernel.pointAt(indices, add(mul(block, intConst(tile.rows)), kernel.asIndex(inTile, intConst(tile.rows))));
 }
 
@@ -129,9 +142,21 @@ void TileEmitter::forEachRow(ExprSpan values, llvm::function_ref<void(Expr, Expr
   });
 }
 
+namespace {
+
+/// A shallower panel is less padding for a short sum.
+int64_t depthFor(Tile tile, ExprSpan steps) {
+  int64_t length = asInt(product(extentsOf(steps))).value_or(2 * matrixSide);
+  if (tile.usesMatrices)
+    return length <= matrixSide ? matrixSide : 2 * matrixSide;
+  return length <= quad ? quad : length % panelDepth != 0 && length % 8 == 0 ? 8 : panelDepth;
+}
+
+} // namespace
+
 Launch emitTiles(Kernels &kernels, Tensor *map, const Product &sum, Tile tile) {
-  std::string schedule =
-      llvm::formatv("tiled {0}x{1} by {2}x{3}", tile.rows, tile.columns, tile.threadRows, tile.threadColumns);
+  std::string schedule = llvm::formatv("{0} {1}x{2} by {3}x{4}", tile.usesMatrices ? "matrices" : "tiled", tile.rows,
+                                       tile.columns, tile.threadRows, tile.threadColumns);
   return KernelEmitter::build(kernels, {tile.threads()}, schedule, [&](KernelEmitter &kernel) {
     Exprs blocks =
         kernel.splitGroups(Exprs{product(extentsOf(sum.batch)), ceilDiv(product(extentsOf(sum.rows)), tile.rows),
@@ -139,20 +164,23 @@ Launch emitTiles(Kernels &kernels, Tensor *map, const Product &sum, Tile tile) {
     Point item = kernel.pointAt(sum.batch, blocks[0]);
     const Exprs &steps = sum.sum.indices;
     DType type = sum.left->type;
-    int64_t length = asInt(product(extentsOf(steps))).value_or(panelDepth);
-    int64_t depth = length <= quad ? quad : length % panelDepth != 0 && length % 8 == 0 ? 8 : panelDepth;
-    Panel left(kernel, type, tile.rows, depth, tile.threads());
-    Panel right(kernel, type, tile.columns, depth, tile.threads());
-    left.aim(item(sum.left), sum.rows, blocks[1], steps);
-    right.aim(item(sum.right), sum.columns, blocks[2], steps);
-    TileEmitter emitter(kernel, tile);
-    Exprs sums = emitter.multiply(type, steps, left, right);
+    auto panelOf = [&](Expr factor, int64_t width, ExprSpan own, Expr block) {
+      Expr stored = tile.usesMatrices ? asHalves(factor) : factor;
+      Panel panel(kernel, stored->type, width, depthFor(tile, steps), tile.threads(), tile.usesMatrices);
+      panel.aim(item(stored), own, block, steps);
+      return panel;
+    };
+    Panel left = panelOf(sum.left, tile.rows, sum.rows, blocks[1]);
+    Panel right = panelOf(sum.right, tile.columns, sum.columns, blocks[2]);
+    std::unique_ptr<TileEmitter> emitter =
+        tile.usesMatrices ? std::make_unique<MatrixEmitter>(kernel, tile) : std::make_unique<TileEmitter>(kernel, tile);
+    Exprs sums = emitter->multiply(type, steps, left, right);
 
     Expr total = newVar(type, "total");
     Expr epilogue = item(kernels::replace(sum.nest.body, sum.sum.result, add(sum.sum.initial, total)));
-    std::vector<Point> columns = emitter.columnsAt(sum.columns, blocks[2]);
-    emitter.forEachRow(sums, [&](Expr number, ExprSpan totals) {
-      Point row = emitter.rowAt(sum.rows, blocks[1], number);
+    std::vector<Point> columns = emitter->columnsAt(sum.columns, blocks[2]);
+    emitter->forEachRow(sums, [&](Expr number, ExprSpan totals) {
+      Point row = emitter->rowAt(sum.rows, blocks[1], number);
       std::vector<KernelEmitter::Element> elements;
       for (auto [column, value] : llvm::zip_equal(columns, totals)) {
         Point point = row & column;

@@ -94,6 +94,21 @@ void keepFloatSemantics(spv::ModuleOp module, int64_t features) {
   }
 }
 
+std::string serialize(mlir::ModuleOp parent, int64_t features) {
+  std::string diagnostics;
+  mlir::ScopedDiagnosticHandler handler(parent.getContext(),
+                                        [&](mlir::Diagnostic &each) { diagnostics += ": " + each.str(); });
+  spv::ModuleOp module = *parent.getOps<spv::ModuleOp>().begin();
+  module.setVceTripleAttr(requirementsOf(module, features));
+  llvm::SmallVector<uint32_t> words;
+  if (succeeded(convert(module))) {
+    keepFloatSemantics(module, features);
+    if (succeeded(spv::serialize(module, words, {.emitSymbolName = false})))
+      return {reinterpret_cast<const char *>(words.data()), words.size_in_bytes()};
+  }
+  throw std::logic_error("a kernel does not convert to SPIR-V" + diagnostics);
+}
+
 class Backend : public gpu::Backend {
 public:
   explicit Backend(const gpu::Description &description) : description(description) {}
@@ -105,19 +120,11 @@ public:
     return createPrimitives(module, workgroup);
   }
 
-  [[nodiscard]] std::string compile(mlir::ModuleOp parent, int64_t features) const override {
-    std::string diagnostics;
-    mlir::ScopedDiagnosticHandler handler(parent.getContext(),
-                                          [&](mlir::Diagnostic &each) { diagnostics += ": " + each.str(); });
-    spv::ModuleOp module = *parent.getOps<spv::ModuleOp>().begin();
-    module.setVceTripleAttr(requirementsOf(module, features));
-    llvm::SmallVector<uint32_t> words;
-    if (succeeded(convert(module))) {
-      keepFloatSemantics(module, features);
-      if (succeeded(spv::serialize(module, words, {.emitSymbolName = false})))
-        return {reinterpret_cast<const char *>(words.data()), words.size_in_bytes()};
-    }
-    throw std::logic_error("a kernel does not convert to SPIR-V" + diagnostics);
+  [[nodiscard]] std::vector<gpu::Image> compile(llvm::ArrayRef<gpu::Source> kernels) const override {
+    std::vector<gpu::Image> images;
+    for (auto [number, kernel] : llvm::enumerate(kernels))
+      images.push_back({"kernel" + std::to_string(number), serialize(kernel.module, kernel.features)});
+    return images;
   }
 
 private:

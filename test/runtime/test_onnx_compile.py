@@ -35,7 +35,7 @@ def contents(folder):
         (["model.onnx", "-O3"], "unknown option '-O3'"),
         (["model.onnx", "--cpu"], "option '--cpu' needs a value"),
         (["model.onnx", "--cpu", "z80"], "unknown CPU 'z80'"),
-        (["model.onnx", "--target", "rocm"], "the rocm target is not available"),
+        (["model.onnx", "--target", "cuda"], "use cpu, spirv or rocm"),
         (["model.onnx", "--emit", "c"], "unknown stage 'c'"),
         (["model.onnx", "--dim", "n"], "--dim takes NAME=SIZE"),
         (["model.onnx", "--dim", "n=-1"], "--dim takes NAME=SIZE"),

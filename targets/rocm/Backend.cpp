@@ -1,0 +1,88 @@
+#include "targets/rocm/Backend.h"
+
+#include "gen/stage/Program.h"
+#include "targets/emit/Linker.h"
+#include "targets/emit/Llvm.h"
+#include "targets/rocm/Architectures.h"
+
+#include <llvm/Linker/Linker.h>
+#include <llvm/Support/FileUtilities.h>
+#include <llvm/Support/TargetSelect.h>
+#include <llvm/Transforms/Utils/Cloning.h>
+#include <mlir/Target/LLVMIR/Dialect/ROCDL/ROCDLToLLVMIRTranslation.h>
+
+namespace onnxrule::rocm {
+namespace {
+
+/// Version 6, which is LLVM's default, would need ROCm 6.3.
+constexpr uint32_t codeObjectVersion = 500;
+
+/// Each kernel is named for its number, which is how the runtime finds it.
+std::unique_ptr<llvm::Module> gather(llvm::ArrayRef<gpu::Source> kernels, llvm::LLVMContext &context) {
+  mlir::registerROCDLDialectTranslation(*kernels.front().module->getContext());
+  auto all = std::make_unique<llvm::Module>("kernels", context);
+  llvm::Linker linker(*all);
+  for (auto [number, kernel] : llvm::enumerate(kernels)) {
+    std::unique_ptr<llvm::Module> one = emit::translateToLlvm(kernel.module, context);
+    one->getFunction(functionName)->setName(functionName + llvm::Twine(number));
+    if (linker.linkInModule(std::move(one)))
+      throw std::logic_error("the kernels do not fit in one module");
+  }
+  all->addModuleFlag(llvm::Module::Error, "amdhsa_code_object_version", codeObjectVersion);
+  return all;
+}
+
+std::string emitCodeObject(llvm::Module &module, const Architecture &architecture) {
+  std::string features = "+wavefrontsize" + std::to_string(architecture.description.subgroupSize);
+  std::unique_ptr<llvm::TargetMachine> machine =
+      emit::createMachine("amdgcn-amd-amdhsa", architecture.processor, features);
+  emit::setTarget(module, *machine);
+  emit::Analyses analyses(*machine);
+  analyses.builder.buildPerModuleDefaultPipeline(llvm::OptimizationLevel::O2).run(module, analyses.modules);
+  std::string object = emit::emitFile(module, *machine, llvm::CodeGenFileType::ObjectFile);
+  llvm::SmallString<128> path;
+  if (std::error_code error = llvm::sys::fs::createTemporaryFile("onnxrule", "hsaco", path))
+    throw stage::CompileError("cannot create a temporary file: " + error.message());
+  llvm::FileRemover remover(path);
+  return emit::runLinker({"-shared", "--no-undefined", emit::fileHolding(object)}, path.str().str());
+}
+
+class Backend : public gpu::Backend {
+public:
+  explicit Backend(std::vector<Architecture> list)
+      : architectures(std::move(list)), common(describeAll(architectures)) {}
+
+  [[nodiscard]] const gpu::Description &getDescription() const override { return common; }
+
+  [[nodiscard]] std::unique_ptr<gpu::Primitives> beginKernel(mlir::ModuleOp module,
+                                                             gpu::Workgroup workgroup) const override {
+    return createPrimitives(module, workgroup);
+  }
+
+  [[nodiscard]] std::vector<gpu::Image> compile(llvm::ArrayRef<gpu::Source> kernels) const override {
+    if (kernels.empty())
+      return {};
+    LLVMInitializeAMDGPUTargetInfo();
+    LLVMInitializeAMDGPUTarget();
+    LLVMInitializeAMDGPUTargetMC();
+    LLVMInitializeAMDGPUAsmPrinter();
+    llvm::LLVMContext context;
+    std::unique_ptr<llvm::Module> module = gather(kernels, context);
+    std::vector<gpu::Image> images;
+    for (const Architecture &architecture : architectures)
+      images.push_back({architecture.processor, emitCodeObject(*llvm::CloneModule(*module), architecture)});
+    return images;
+  }
+
+private:
+  std::vector<Architecture> architectures;
+  gpu::Description common;
+};
+
+} // namespace
+
+std::unique_ptr<gpu::Backend> createBackend(const std::string &architectures) {
+  return std::make_unique<Backend>(parseArchitectures(architectures.empty() ? "gfx1100" : architectures));
+}
+
+} // namespace onnxrule::rocm
