@@ -1,6 +1,7 @@
 find_package(Python3 REQUIRED COMPONENTS Interpreter)
 configure_file(lit.site.cfg.py.in lit.site.cfg.py @ONLY)
 add_subdirectory(lit/copies)
+add_subdirectory(rocm/emulator)
 
 add_custom_target(check-lit
   COMMAND "${Python3_EXECUTABLE}" -c "from lit.main import main$<SEMICOLON> main()" -sv "${CMAKE_CURRENT_BINARY_DIR}"
