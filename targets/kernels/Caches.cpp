@@ -52,6 +52,27 @@ Update writeRows(Tensor *stored, const NewRows &rows) {
   return {.tensors = {stored}, .body = std::move(body)};
 }
 
+/// Exporters leave plain copies between an input and the map that appends to it, and between that and the output.
+void bypassCopies(Program &program) {
+  std::unordered_map<const Tensor *, Tensor *> originals;
+  auto bypass = [&](Expr node) {
+    bool readsCopy = node->op == Op::Load && originals.contains(node->tensor);
+    return readsCopy ? load(originals[node->tensor], indicesOf(node), guardOf(node)) : node;
+  };
+  for (Statement &statement : program.body.statements) {
+    Tensor *map = mapOf(statement);
+    if (map == nullptr)
+      continue;
+    map->body = transform(map->body, bypass);
+    Tensor *source = map->body->op == Op::Load ? map->body->tensor : nullptr;
+    if (source != nullptr && source->shape == map->shape && map->body == load(source, map->indices))
+      originals[map] = source;
+  }
+  for (Operand &output : program.body.yields)
+    if (auto **tensor = std::get_if<Tensor *>(&output); tensor != nullptr && originals.contains(*tensor))
+      *tensor = originals[*tensor];
+}
+
 /// The inputs that one statement alone reads, with their positions. No other could follow a stride that has room in it.
 std::unordered_map<Tensor *, size_t> findInputsReadOnce(Program &program) {
   std::unordered_map<const Tensor *, int> readers;
@@ -77,6 +98,7 @@ std::unordered_map<Tensor *, size_t> findInputsReadOnce(Program &program) {
 } // namespace
 
 std::vector<Cache> growCachesInPlace(Program &program) {
+  bypassCopies(program);
   removeDeadCode(program);
   std::unordered_map<Tensor *, size_t> inputs = findInputsReadOnce(program);
   std::vector<Operand> &outputs = program.body.yields;

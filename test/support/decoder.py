@@ -5,7 +5,7 @@ import onnx
 
 from support.command import parse_model
 
-VOCABULARY, HEADS, DEPTH = 50, 2, 16
+VOCABULARY, HEADS, DEPTH = 2000, 2, 16
 
 GRAPH = f"""decoder (
   int64[batch, new] input_ids,
@@ -21,7 +21,8 @@ GRAPH = f"""decoder (
   q = Transpose<perm = [0, 2, 1, 3]>(heads)
   k = MatMul(q, to_keys)
   v = MatMul(q, to_values)
-  "present.0.key" = Concat<axis = 2>("past_key_values.0.key", k)
+  copied = Concat<axis = 2>("past_key_values.0.key")
+  "present.0.key" = Concat<axis = 2>(copied, k)
   "present.0.value" = Concat<axis = 2>("past_key_values.0.value", v)
   turned = Transpose<perm = [0, 1, 3, 2]>("present.0.key")
   scores = MatMul(q, turned)

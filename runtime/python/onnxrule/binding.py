@@ -33,7 +33,7 @@ def _view(element_type: Any, shape: Sequence[int] | None, address: int) -> Array
     size = math.prod(shape) * dtype.itemsize
     if dtype.hasobject or min(shape, default=0) < 0 or (size and not address):
         raise InvalidArgument(f"address {address:#x} cannot hold elements of {dtype} in shape {list(shape)}")
-    return np.ndarray(tuple(shape), dtype, (ctypes.c_char * size).from_address(address) if size else None)
+    return np.ndarray(tuple(shape), dtype, memoryview((ctypes.c_char * size).from_address(address)) if size else None)
 
 
 class OrtValue:
@@ -185,7 +185,7 @@ class IOBinding:
             raise InvalidArgument("no output is bound")
         arrays: list[Array | None] = [None] * len(self._positions)
         for name, buffer in self._buffers.items():
-            arrays[self._positions[name]] = buffer and buffer.numpy()
+            arrays[self._positions[name]] = buffer.numpy() if buffer else None
         outputs = session._run_into(self._feed, arrays)
         for name, buffer in self._buffers.items():
             position = self._positions[name]
