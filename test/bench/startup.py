@@ -38,7 +38,7 @@ def main(arguments):
     parser.add_argument("models", nargs="*", default=["mlp", "resnet18", "minilm"])
     parser.add_argument("--rounds", type=int, default=7)
     options = parser.parse_args(arguments)
-    print(f"{'median ms':32}{'import':>10}{'session':>10}{'first run':>10}")
+    print(f"{'median ms':36}{'import':>10}{'session':>10}{'first run':>10}")
     for name in options.models:
         path, (feed, *_) = zoo_model(name)
         with tempfile.TemporaryDirectory() as cache:
@@ -46,4 +46,4 @@ def main(arguments):
             rounds = [[start(engine, path, feed, cache) for engine in ENGINES] for _ in range(options.rounds)]
         for label, samples in (rows | dict(zip(ENGINES, zip(*rounds)))).items():
             cells = "".join(f"{1e3 * statistics.median(step):10.1f}" for step in zip(*samples))
-            print(f"{name:16}{label:16}{cells}", flush=True)
+            print(f"{name:20}{label:16}{cells}", flush=True)

@@ -1,14 +1,14 @@
 """The types of a model's inputs and outputs."""
 
+import importlib
 from dataclasses import dataclass
 from typing import Any
 
-import ml_dtypes
 import numpy as np
 
 from onnxrule.errors import InvalidArgument
 
-# By ONNX's number: the name in ONNX's type strings, and the type in NumPy.
+# By ONNX's number: the name in ONNX's type strings, and the type in NumPy or its name in ml_dtypes.
 _ELEMENTS: dict[int, tuple[str, Any]] = {
     1: ("float", np.float32),
     2: ("uint8", np.uint8),
@@ -23,19 +23,19 @@ _ELEMENTS: dict[int, tuple[str, Any]] = {
     11: ("double", np.float64),
     12: ("uint32", np.uint32),
     13: ("uint64", np.uint64),
-    16: ("bfloat16", ml_dtypes.bfloat16),
-    17: ("float8e4m3fn", ml_dtypes.float8_e4m3fn),
-    18: ("float8e4m3fnuz", ml_dtypes.float8_e4m3fnuz),
-    19: ("float8e5m2", ml_dtypes.float8_e5m2),
-    20: ("float8e5m2fnuz", ml_dtypes.float8_e5m2fnuz),
-    21: ("uint4", ml_dtypes.uint4),
-    22: ("int4", ml_dtypes.int4),
-    23: ("float4e2m1", ml_dtypes.float4_e2m1fn),
-    24: ("float8e8m0", ml_dtypes.float8_e8m0fnu),
-    25: ("uint2", ml_dtypes.uint2),
-    26: ("int2", ml_dtypes.int2),
-    27: ("float6e2m3", ml_dtypes.float6_e2m3fn),
-    28: ("float6e3m2", ml_dtypes.float6_e3m2fn),
+    16: ("bfloat16", "bfloat16"),
+    17: ("float8e4m3fn", "float8_e4m3fn"),
+    18: ("float8e4m3fnuz", "float8_e4m3fnuz"),
+    19: ("float8e5m2", "float8_e5m2"),
+    20: ("float8e5m2fnuz", "float8_e5m2fnuz"),
+    21: ("uint4", "uint4"),
+    22: ("int4", "int4"),
+    23: ("float4e2m1", "float4_e2m1fn"),
+    24: ("float8e8m0", "float8_e8m0fnu"),
+    25: ("uint2", "uint2"),
+    26: ("int2", "int2"),
+    27: ("float6e2m3", "float6_e2m3fn"),
+    28: ("float6e3m2", "float6_e3m2fn"),
 }
 # In the order of onnxrule_kind.
 _KINDS = ("tensor", "seq", "optional", "map")
@@ -53,7 +53,10 @@ class NodeArg:
 
 
 def dtype_of(element: int) -> np.dtype[Any]:
-    dtype: np.dtype[Any] = np.dtype(_ELEMENTS[element][1])
+    scalar = _ELEMENTS[element][1]
+    if isinstance(scalar, str):  # Importing this takes far longer than loading a model, so it waits until it is needed.
+        scalar = getattr(importlib.import_module("ml_dtypes"), scalar)
+    dtype: np.dtype[Any] = np.dtype(scalar)
     return dtype
 
 
