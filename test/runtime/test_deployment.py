@@ -151,6 +151,20 @@ def test_static_models_link_into_one_program(tmp_path, linker):
     execute("./a.out", cwd=tmp_path)
 
 
+def test_a_static_program_can_hold_the_libraries_of_host_primitives(tmp_path):
+    graph = 'g (string[n] x) => (bool[n] y) { y = RegexFullMatch<pattern = "a+">(x) }'
+    onnx.save(parse_model(graph), tmp_path / "text.onnx")
+    execute("onnx-compile", "text.onnx", "-o", "text.o", cwd=tmp_path)
+    (tmp_path / "main.c").write_text("""#include "text.h"
+        int main(void) {
+          onnxrule_model *model;
+          onnxrule_value y, x = {0, ONNXRULE_STRING, 1, (int64_t[]){1}, &(onnxrule_string){"aa", 2}};
+          return text_create(0, &model, 0) || text_run(model, &x, 1, &y, 1, 0, 0) || !*(char *)y.data;
+        }""")
+    execute("clang-22", "-static", "main.c", "text.o", "-lm", cwd=tmp_path)
+    execute("./a.out", cwd=tmp_path)
+
+
 def test_a_library_of_another_format_is_refused(tmp_path):
     source = '#include "runtime/include/onnxrule.h"\n'
     source += "const onnxrule_api *onnxrule_get_api(void) { static onnxrule_api api = {1}; return &api; }"
