@@ -6,7 +6,9 @@
 #include "targets/rocm/Architectures.h"
 
 #include <llvm/Linker/Linker.h>
+#include <llvm/Support/CommandLine.h>
 #include <llvm/Support/FileUtilities.h>
+#include <llvm/Support/SaveAndRestore.h>
 #include <llvm/Support/TargetSelect.h>
 #include <llvm/Transforms/Utils/Cloning.h>
 #include <mlir/Target/LLVMIR/Dialect/ROCDL/ROCDLToLLVMIRTranslation.h>
@@ -39,6 +41,9 @@ std::string emitCodeObject(llvm::Module &module, const Architecture &architectur
   emit::setTarget(module, *machine);
   emit::Analyses analyses(*machine);
   analyses.builder.buildPerModuleDefaultPipeline(llvm::OptimizationLevel::O2).run(module, analyses.modules);
+  // LLVM 22 would sink matrix instructions and permutes into branches that only some lanes take.
+  auto &keepsInPlace = *static_cast<llvm::cl::opt<bool> *>(llvm::cl::getRegisteredOptions()["disable-machine-sink"]);
+  llvm::SaveAndRestore restorer(keepsInPlace.getValue(), true);
   std::string object = emit::emitFile(module, *machine, llvm::CodeGenFileType::ObjectFile);
   llvm::SmallString<128> path;
   if (std::error_code error = llvm::sys::fs::createTemporaryFile("onnxrule", "hsaco", path))
