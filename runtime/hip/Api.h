@@ -1,5 +1,5 @@
-// The part of HIP's interface that models use, so that building needs no ROCm. test/rocm/headers.cpp compares it with
-// HIP's own headers.
+// The part of HIP's interface that models use, so that building needs no ROCm. test/rocm/test_real_hip.py compares it
+// with HIP's own headers.
 #pragma once
 
 #include <cstddef>
@@ -18,6 +18,8 @@ enum Error : uint32_t {
   LaunchFailure = 719,
 };
 
+enum CopyKind : uint32_t { ByAddresses = 4 };
+
 struct Module;
 struct Function;
 struct Stream;
@@ -33,8 +35,6 @@ struct alignas(8) Properties {
 };
 
 constexpr unsigned streamNonBlocking = 1, hostMallocMapped = 2, hostMallocCoherent = 0x40000000;
-/// The addresses tell which way a copy goes.
-constexpr unsigned memcpyDefault = 4;
 /// These mark the items in the last argument of a launch.
 constexpr uintptr_t launchBufferPointer = 1, launchBufferSize = 2, launchEnd = 3;
 
@@ -56,7 +56,7 @@ constexpr uintptr_t launchBufferPointer = 1, launchBufferSize = 2, launchEnd = 3
   X(HostMalloc, Error(void **, size_t bytes, unsigned flags)) \
   X(HostFree, Error(void *)) \
   X(HostGetDevicePointer, Error(void **onDevice, void *onHost, unsigned flags)) \
-  X(MemcpyAsync, Error(void *target, const void *source, size_t bytes, unsigned kind, Stream *)) \
+  X(MemcpyAsync, Error(void *target, const void *source, size_t bytes, CopyKind, Stream *)) \
   X(StreamCreateWithFlags, Error(Stream **, unsigned flags)) \
   X(StreamDestroy, Error(Stream *)) \
   X(StreamSynchronize, Error(Stream *)) \

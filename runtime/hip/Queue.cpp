@@ -28,7 +28,7 @@ hip::Error enqueue(Queue &queue, const Command &command) {
     return hip::Success;
   if (command.kind == Command::Kind::Copy)
     return device.hip.MemcpyAsync(asPointer(command.words[0]), asPointer(command.words[1]), command.count,
-                                  hip::memcpyDefault, queue.stream);
+                                  hip::ByAddresses, queue.stream);
   size_t bytes = sizeof command.words;
   void *arguments[] = {asPointer(hip::launchBufferPointer), const_cast<int64_t *>(command.words),
                        asPointer(hip::launchBufferSize), &bytes, asPointer(hip::launchEnd)};

@@ -44,6 +44,7 @@ STEPS = {
     "pytest": lambda: run_reporting("pytest", "--numprocesses=logical", "--junitxml"),
     "conformance": lambda: runner.main([]),
     "conformance on Vulkan": run_on_vulkan,
+    "conformance on the gfx1100 emulator": lambda: runner.main(["--target=rocm", "--hard"]),
 }
 
 

@@ -49,6 +49,7 @@ class Variant:
     unknown_dims: bool = False
     target: str = "cpu"
     cpu: str | None = None
+    arch: str | None = None
 
     def open(self, model, feed):
         """A session, and the feed that it takes."""
@@ -56,7 +57,7 @@ class Variant:
             model, feed = with_constant_inputs(model, feed)
         if self.unknown_dims:
             model = with_unknown_dims(model)
-        options = {"optimize": self.optimize, "target": self.target, "cpu": self.cpu}
+        options = {"optimize": self.optimize, "target": self.target, "cpu": self.cpu, "arch": self.arch}
         return onnxrule.InferenceSession(model.SerializeToString(), **options), feed
 
     def run(self, model, feed):

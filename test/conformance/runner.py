@@ -26,6 +26,7 @@ def parse(arguments):
     add("--constant-inputs", action="store_true", help="turn the inputs into initializers")
     add("--unknown-dims", action="store_true", help="make every dim of every float input unknown")
     add("--target", default="cpu")
+    add("--arch", help="the GPUs to compile for")
     add("--validate", action="store_true", help="under Vulkan's validation layer, whose messages count as crashes")
     add("--cpu", help="the CPU to compile for")
     add("--jobs", type=int, default=len(os.sched_getaffinity(0)))
@@ -61,7 +62,9 @@ def is_excused(case, verdict, reason):
 def main(arguments):
     """Prints a report, and counts the cases that "passed", "failed" and were excused, as "skipped"."""
     options = parse(arguments)
-    variant = Variant(options.optimize, options.constant_inputs, options.unknown_dims, options.target, options.cpu)
+    variant = Variant(
+        options.optimize, options.constant_inputs, options.unknown_dims, options.target, options.cpu, options.arch
+    )
     cases = select(options)
     if options.validate:
         os.environ.update(VALIDATION)

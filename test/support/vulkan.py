@@ -6,6 +6,7 @@ from functools import cache
 from pathlib import Path
 
 import onnx
+import pytest
 
 import onnxrule
 from support.command import execute, parse_model
@@ -36,3 +37,11 @@ def why_no_device():
         except AssertionError as error:
             return f"Vulkan does not start: {error}"
     return None if any(line.endswith(")") for line in devices) else f"no Vulkan device is usable: {devices}"
+
+
+def use_vulkan(monkeypatch):
+    """Gives the running test a device, under the validation layer."""
+    if reason := why_no_device():
+        (pytest.fail if IS_REQUIRED else pytest.skip)(reason)
+    for name, value in VALIDATION.items():
+        monkeypatch.setenv(name, value)

@@ -169,6 +169,8 @@ private:
   Instruction parse(Syntax syntax) const {
     Instruction instruction = prototype;
     instruction.clamps = syntax.take("clamp").has_value();
+    if (syntax.name.starts_with("global_atomic") && !syntax.take("glc"))
+      syntax.name += " without a result";
     auto found = opcodes().find(syntax.name);
     if (instruction.clamps && found != opcodes().end() && !found->second.givesReal)
       found = opcodes().find(syntax.name + " clamp");

@@ -143,16 +143,17 @@ template <int Count> void addPairs(Opcodes &table) {
 }
 
 /// The data is the new value, and then the expected one.
-void compareAndSwap(Wave &wave, const Instruction &instruction) {
-  const Operand *operands = instruction.operands;
+template <bool HasResult> void compareAndSwap(Wave &wave, const Instruction &instruction) {
+  const Operand *operands = instruction.operands + (HasResult ? 1 : 0);
   wave.forEachActive([&](int lane) {
-    U64 address = Global::addressOf(wave, operands[1], operands[3], instruction.offsets[0], lane);
+    U64 address = Global::addressOf(wave, operands[0], operands[2], instruction.offsets[0], lane);
     if (address % 4 != 0)
       throw Fault("an atomic is not aligned");
-    U32 old = wave.vector(operands[2].number + 1, lane);
+    U32 old = wave.vector(operands[1].number + 1, lane);
     std::atomic_ref(*reinterpret_cast<U32 *>(wave.global(address, 4)))
-        .compare_exchange_strong(old, wave.vector(operands[2].number, lane));
-    wave.vector(operands[0].number, lane) = old;
+        .compare_exchange_strong(old, wave.vector(operands[1].number, lane));
+    if (HasResult)
+      wave.vector(instruction.operands[0].number, lane) = old;
   });
 }
 
@@ -173,7 +174,8 @@ void addMemoryOpcodes(Opcodes &table) {
   addSpace<Shared>(table, "ds");
   addPairs<1>(table);
   addPairs<2>(table);
-  table["global_atomic_cmpswap_b32"] = {compareAndSwap, 4};
+  table["global_atomic_cmpswap_b32"] = {compareAndSwap<true>, 4};
+  table["global_atomic_cmpswap_b32 without a result"] = {compareAndSwap<false>, 3};
   for (int bits = 32; bits <= 512; bits *= 2)
     table["s_load_b" + std::to_string(bits)] = {loadScalars, 3};
 }

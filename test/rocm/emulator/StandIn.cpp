@@ -173,8 +173,8 @@ Error hipHostGetDevicePointer(void **onDevice, void *onHost, unsigned flags) {
 }
 
 // Both sides must be allocations: with other host memory, HIP's copy would wait for the stream.
-Error hipMemcpyAsync(void *target, const void *source, size_t bytes, unsigned kind, Stream *stream) {
-  if (kind != memcpyDefault)
+Error hipMemcpyAsync(void *target, const void *source, size_t bytes, CopyKind kind, Stream *stream) {
+  if (kind != ByAddresses)
     return fail(InvalidValue, "the emulator takes only copies whose addresses tell their direction");
   return enqueue(stream, [=](const Memory &memory) {
     char *to = memory.at(reinterpret_cast<uint64_t>(target), bytes);

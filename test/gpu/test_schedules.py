@@ -7,13 +7,19 @@ import pytest
 
 from support import differential
 from support.differential import const, dynamic, integers, normal, op, rng
-
-pytestmark = pytest.mark.usefixtures("vulkan")
-
-check = partial(differential.check, target="spirv", modes=("static", "unknown"), atol=1e-4)
+from support.vulkan import use_vulkan
 
 
-def test_products():
+@pytest.fixture(params=["spirv", "gfx1100", "gfx1100:wave64"])
+def check(request, monkeypatch):
+    """Waves of 64 have the schedules of CDNA."""
+    if request.param == "spirv":
+        use_vulkan(monkeypatch)
+    gpu = {"target": "spirv"} if request.param == "spirv" else {"target": "rocm", "arch": request.param}
+    return partial(differential.check, **gpu, modes=("static", "unknown"), atol=1e-4)
+
+
+def test_products(check):
     check(
         op.Relu(op.Gemm(normal(70, 52), const(normal(36, 52)), const(normal(36)), transB=1)),
         op.MatMul(normal(3, 33, 19), normal(3, 19, 41)),
@@ -23,16 +29,16 @@ def test_products():
     )
 
 
-def test_large_tiles():
+def test_large_tiles(check):
     check(op.MatMul(normal(1100, 20), const(normal(20, 1028))), modes=["static"])
 
 
 @pytest.mark.parametrize("rows", [1, 5, 33, 300])
-def test_each_variant_for_run_time_rows(rows):
+def test_each_variant_for_run_time_rows(check, rows):
     check(op.Add(op.MatMul(normal(rows, 40), const(normal(40, 260))), const(normal(260))), modes=["unknown"])
 
 
-def test_products_of_other_types():
+def test_products_of_other_types(check):
     check(
         op.MatMul(normal(20, 30, dtype=np.float64), normal(30, 24, dtype=np.float64)),
         op.MatMulInteger(integers(0, 256, 20, 32, dtype=np.uint8), const(integers(0, 256, 32, 24, dtype=np.uint8))),
@@ -41,20 +47,20 @@ def test_products_of_other_types():
     )
 
 
-def test_convolutions():
+def test_convolutions(check):
     first = op.Conv(normal(2, 3, 17, 13), const(normal(16, 3, 3, 3)), pads=[1, 1, 1, 1])
     grouped = op.Conv(first, const(normal(24, 8, 3, 3) / 8), group=2, strides=[2, 1], dilations=[1, 2])
     depthwise = op.Conv(grouped, const(normal(24, 1, 3, 3)), group=24, pads=[1, 1, 1, 1])
     check(op.GlobalAveragePool(depthwise), op.ConvTranspose(depthwise, const(normal(24, 8, 2, 2) / 8), strides=[2, 2]))
 
 
-def test_threads_that_share_their_windows():
+def test_threads_that_share_their_windows(check):
     wide = op.Conv(normal(1, 4, 67, 67), const(normal(32, 4, 1, 1)))
     depthwise = op.Conv(wide, const(normal(32, 1, 5, 5)), group=32, pads=[2, 2, 2, 2])
     check(op.MaxPool(depthwise, kernel_shape=[3, 3], pads=[1, 1, 1, 1]), modes=["static"])
 
 
-def test_rows():
+def test_rows(check):
     check(
         op.Softmax(normal(37, 301)),
         op.Softmax(normal(5, 90, 12), axis=1),
@@ -65,7 +71,7 @@ def test_rows():
     )
 
 
-def test_long_reductions():
+def test_long_reductions(check):
     x = normal(2, 50_001)
     check(op.ReduceMean(x), op.ReduceMax(x, [1]), op.LogSoftmax(x))
 
@@ -75,19 +81,19 @@ def attention(q, k, v, mask):
 
 
 @pytest.mark.parametrize(("queries", "keys", "features"), [(70, 75, 24), (16, 32, 72)])
-def test_attention(queries, keys, features):
+def test_attention(check, queries, keys, features):
     mask = np.zeros((queries, keys), np.float32)
     mask[1, : keys - 3] = mask[2, 3:] = mask[3] = -np.inf  # late keys only, early keys only, and none
     mask[4] = np.linspace(-200, 200, keys)
     check(attention(normal(2, queries, 20), normal(2, keys, 20), normal(2, keys, features), mask))
 
 
-def test_the_attention_operator():
+def test_the_attention_operator(check):
     q, k, v = normal(1, 4, 40, 16), normal(1, 2, 40, 16), normal(1, 2, 40, 16)
     check(op.Attention(q, k, v, is_causal=1), opset=23)
 
 
-def test_sorts():
+def test_sorts(check):
     ties = integers(0, 20, 3, 333).astype(np.float32)
     check(
         op.TopK(ties, [333], outputs=2),
@@ -96,7 +102,7 @@ def test_sorts():
     )
 
 
-def test_scans():
+def test_scans(check):
     check(
         op.CumSum(integers(-9, 9, 2, 1000), 1),
         op.CumSum(normal(150, 3), 0, exclusive=1, reverse=1),
@@ -106,7 +112,7 @@ def test_scans():
 
 
 @pytest.mark.parametrize("reduction", ["none", "add"])
-def test_scatters_with_repeated_indices_give_the_serial_result(reduction):
+def test_scatters_with_repeated_indices_give_the_serial_result(check, reduction):
     data, indices, updates = normal(30, 8), integers(-30, 30, 200, 8), normal(200, 8)
     by_elements, by_rows = data.copy(), data.copy()
     for row, values in zip(indices, updates):
@@ -121,15 +127,15 @@ def test_scatters_with_repeated_indices_give_the_serial_result(reduction):
     )
 
 
-def test_remainders_are_exact():
+def test_remainders_are_exact(check):
     x, y = np.float32([1e30, -7.5, 3, np.inf, 5, -0.0]), np.float32([3.1, 2, np.inf, 2, 0, 1])
     with np.errstate(invalid="ignore"):
         check(op.Mod(x, y, fmod=1), expected=[np.fmod(x, y)], rtol=0, atol=0, modes=["static"])
 
 
-def test_more_arguments_than_fit_in_push_constants():
+def test_more_arguments_than_fit_in_a_launch(check):
     check(op.Concat(*(normal(2, 3) for _ in range(20)), axis=1))
 
 
-def test_empty_tensors():
+def test_empty_tensors(check):
     check(op.Relu(normal(0, 4)), op.ReduceSum(normal(3, 0), [1]), op.Softmax(normal(2, 0)), op.CumSum(normal(0), 0))

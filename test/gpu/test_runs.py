@@ -12,8 +12,6 @@ from onnxrule import backend
 from support.command import execute, parse_model
 from support.differential import normal
 
-pytestmark = pytest.mark.usefixtures("vulkan")
-
 DECODER = """g (float[past, 8] cache, float[1, 8] token) => (float[now, 8] grown, float[1, 8] mean)
     <int64[1] axes = {0}> { grown = Concat<axis = 0>(cache, token) mean = ReduceMean(grown, axes) }"""
 LOOP = """g (int64 trips, float[n] x) => (float[n] y, float[trips, n] all) {
@@ -21,8 +19,9 @@ LOOP = """g (int64 trips, float[n] x) => (float[n] y, float[trips, n] all) {
         on = Identity(go) next = Add(v, v) seen = Neg(v) }> }"""
 
 
-def load(graph, target="spirv", **options):
-    return onnxrule.InferenceSession(parse_model(graph).SerializeToString(), target=target, **options)
+@pytest.fixture
+def load(target):
+    return lambda graph, target=target: onnxrule.InferenceSession(parse_model(graph).SerializeToString(), target=target)
 
 
 def failure_of(session, feed):
@@ -35,7 +34,7 @@ def failure_of(session, feed):
     "nodes",
     ["y = Gather(x, i)", "t = Gather(x, i) y = Gather(t, i)", "u = Cast<to = 1>(i) y = ScatterElements(x, i, u)"],
 )
-def test_a_bad_index_gives_the_cpus_error(nodes):
+def test_a_bad_index_gives_the_cpus_error(load, nodes):
     graph = f"g (float[m] x, int64[n] i) => (float[k] y) {{ {nodes} }}"
     on_cpu, on_gpu = load(graph, target="cpu"), load(graph)
     feed = {"x": normal(300), "i": np.arange(300)}
@@ -44,7 +43,7 @@ def test_a_bad_index_gives_the_cpus_error(nodes):
     np.testing.assert_array_equal(on_gpu.run(None, feed), on_cpu.run(None, feed))
 
 
-def test_a_cache_stays_on_the_device():
+def test_a_cache_stays_on_the_device(load):
     session, tokens = load(DECODER), normal(40, 8)
     cache = tokens[:0]
     for step in range(len(tokens)):
@@ -62,27 +61,28 @@ def test_a_cache_stays_on_the_device():
     np.testing.assert_array_equal(cache.numpy(), tokens)
 
 
-def test_the_host_can_read_an_input_that_is_on_the_device():
+def test_the_host_can_read_an_input_that_is_on_the_device(load):
     session = load("g (float[n] x) => (float[n] y, string[n] text) { y = Add(x, x) text = Cast<to = 8>(x) }")
     kept, _ = session.run(None, {"x": np.float32([1, 2])}, keep_on_device=["y", "text"])
     assert list(session.run(["text"], {"x": kept})[0]) == ["2", "4"]
 
 
 @pytest.mark.parametrize("trips", [0, 3, 1500])
-def test_a_loop_waits_for_the_device_only_at_its_end(trips):
+def test_a_loop_waits_for_the_device_only_at_its_end(load, trips):
     session, feed = load(LOOP), {"trips": np.int64(trips), "x": np.float32([0, 2**-100, 0])}
     for ours, expected in zip(session.run(None, feed), load(LOOP, target="cpu").run(None, feed)):
         np.testing.assert_array_equal(ours, expected)
     assert session.count_device_work(feed).submissions <= 1 + trips // 500
 
 
-def test_command_buffers_are_reused_while_shapes_repeat():
+@pytest.mark.parametrize("target", ["spirv"], indirect=True)
+def test_command_buffers_are_reused_while_shapes_repeat(load):
     session = load(LOOP)
     counts = [session.count_device_work({"trips": np.int64(3), "x": normal(size)}) for size in (9, 9, 9, 5, 9, 5)]
     assert [each.recordings for each in counts[2:]] == [0, 1, 0, 0]
 
 
-def test_barriers_stand_only_between_dependent_kernels():
+def test_barriers_stand_only_between_dependent_kernels(load):
     ports = "g (float[64, 64] x) => (float[64, 64] a, float[64, 64] b, float[64, 64] c)"
     apart = load(ports + "{ a = Softmax(x) b = LogSoftmax(x) c = Hardmax(x) }").count_device_work({"x": normal(64, 64)})
     chain = load(ports + "{ a = Softmax(x) b = LogSoftmax(a) c = Hardmax(b) }").count_device_work({"x": normal(64, 64)})
@@ -90,19 +90,19 @@ def test_barriers_stand_only_between_dependent_kernels():
     assert (apart.barriers, chain.barriers) == (2, 4)  # one after the upload, and one before the downloads
 
 
-def test_a_tensor_beyond_128_mib_on_a_grid_beyond_65535_workgroups():
+def test_a_tensor_beyond_128_mib_on_a_grid_beyond_65535_workgroups(load):
     x = np.arange(35_000_000, dtype=np.int32)
     [y] = load("g (int32[35000000] x) => (int32[35000000] y) { y = Neg(x) }").run(None, {"x": x})
     assert np.array_equal(y, -x)
 
 
-def test_a_tensor_too_large_for_the_device():
+def test_a_tensor_too_large_for_the_device(load):
     session = load("g (float[1] x, int64[1] size) => (float[n] y) { y = Expand(x, size) }")
     assert "must be smaller than 4 GiB" in failure_of(session, {"x": normal(1), "size": [2**31]})
     assert session.run(None, {"x": [3], "size": [2]})[0].tolist() == [3, 3]
 
 
-def test_concurrent_callers():
+def test_concurrent_callers(load):
     session = load(DECODER)
 
     def call(size):
@@ -113,24 +113,24 @@ def test_concurrent_callers():
         assert list(pool.map(call, range(1, 60))) == pytest.approx(range(1, 60))
 
 
-def test_the_profile_says_where_each_kernel_ran(tmp_path):
+def test_the_profile_says_where_each_kernel_ran(target, tmp_path):
     graph = "g (float[4] x) => (float[4] y, string[4] text) { y = Softmax(x) text = Cast<to = 8>(y) }"
     onnx.save(parse_model(graph), tmp_path / "model.onnx")
     np.save(tmp_path / "x.npy", normal(4))
-    execute("onnx-compile", "model.onnx", "--target=spirv", cwd=tmp_path)
+    execute("onnx-compile", "model.onnx", f"--target={target}", cwd=tmp_path)
     report = execute("onnx-run", "model.so", "--input=x=x.npy", "--profile", "--seconds=0", cwd=tmp_path).stdout
     assert "[device] Softmax" in report
     assert "[host] Cast" in report
     assert any(not device.obstacle for device in onnxrule.list_devices(tmp_path / "model.so"))
 
 
-def test_the_backend():
+def test_the_backend(target):
     node = onnx.helper.make_node("Neg", ["x"], ["y"])
-    assert backend.run_node(node, [np.float32([1, 2])], target="spirv")[0].tolist() == [-1, -2]
+    assert backend.run_node(node, [np.float32([1, 2])], target=target)[0].tolist() == [-1, -2]
 
 
-def test_a_cache_stays_on_the_device_from_c(tmp_path):
+def test_a_cache_stays_on_the_device_from_c(target, tmp_path):
     onnx.save(parse_model(DECODER), tmp_path / "decoder.onnx")
-    execute("onnx-compile", "decoder.onnx", "--target=spirv", cwd=tmp_path)
+    execute("onnx-compile", "decoder.onnx", f"--target={target}", cwd=tmp_path)
     execute("clang-22", "-I.", Path(__file__).with_name("decode.c"), "./decoder.so", "-fuse-ld=lld", cwd=tmp_path)
     assert execute("./a.out", cwd=tmp_path).stdout == "5 rows, the last of 4s, after 32 bytes in and 32 out\n"
