@@ -105,6 +105,14 @@ Expr intern(Op op, DType type, Exprs operands, uint64_t bits, std::string_view t
   return *pool().unique.insert(&pool().store(std::move(node))).first;
 }
 
+void raiseLowerBound(Expr var, int64_t low) {
+  pool().nodes[var->id].range.low = std::max(var->range.low, low);
+  for (size_t id = var->id + 1; id < pool().nodes.size(); ++id)
+    if (Node &node = pool().nodes[id]; dependsOn(&node, var))
+      inferRange(node);
+  forgetSimplifications();
+}
+
 Expr rawConst(DType type, uint64_t bits) { return intern(Op::Const, type, {}, bits); }
 
 Expr intConst(int64_t value, DType type) {

@@ -1,4 +1,4 @@
-// What the parts of the expression library share. Nothing else includes this.
+// What the parts of the expression library share.
 #pragma once
 
 #include "gen/stage/Expr.h"
@@ -11,6 +11,10 @@ Expr rawConst(DType type, uint64_t bits);
 
 /// Sets `range` and `isExact` from the operands.
 void inferRange(Node &node);
+/// Narrows a Var's range, and those of the expressions that already hold it.
+void raiseLowerBound(Expr var, int64_t low);
+/// Has operations simplified afresh.
+void forgetSimplifications();
 Range rangeOfType(DType type);
 /// Saturating interval arithmetic.
 Range operator+(Range left, Range right);

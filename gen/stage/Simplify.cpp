@@ -186,7 +186,15 @@ bool agreesWhereTrue(Expr condition, Expr then, Expr otherwise) {
   return substitute(then, {{left, right}}) == substitute(otherwise, {{left, right}});
 }
 
+/// Proofs and polynomials are slow, and the same few index expressions recur in every layer of a model.
+auto &memo() {
+  static auto *results = new std::array<std::unordered_map<uint64_t, Expr>, static_cast<size_t>(Op::Eq) + 1>;
+  return *results;
+}
+
 } // namespace
+
+void forgetSimplifications() { memo() = {}; }
 
 Expr unary(Op op, Expr operand) {
   operand = settled(operand);
@@ -218,9 +226,7 @@ Expr binary(Op op, Expr left, Expr right) {
   if (left->type != DType::I64)
     return buildBinary(op, left, right);
 
-  // Proofs and polynomials are slow, and the same few index expressions recur in every layer of a model.
-  static auto *memo = new std::array<std::unordered_map<uint64_t, Expr>, static_cast<size_t>(Op::Eq) + 1>;
-  auto &results = (*memo)[static_cast<size_t>(op)];
+  auto &results = memo()[static_cast<size_t>(op)];
   uint64_t key = (uint64_t{left->id} << 32) | right->id;
   if (auto found = results.find(key); found != results.end())
     return found->second;

@@ -102,6 +102,12 @@ private:
     kernel.when(isPartial, [&] {
       if (isConst(left))
         return accumulateInto(intConst(0), kernels::estimate(left));
+      // All the rows may be a remainder, and each pass over them reads the weights again.
+      if (!plan.unrollsInnermost && plan.termsPerStep == 1 && plan.packed != nullptr && plan.packed->isKnown) {
+        for (int64_t rows = 1; rows < plan.rows; ++rows)
+          kernel.when(equal(left, intConst(rows)), [&] { accumulateInto(intConst(0), rows); });
+        return;
+      }
       // A few sizes make up any remainder.
       for (auto rows = static_cast<int64_t>(std::bit_floor<uint64_t>(plan.rows - 1)); rows > 0; rows /= 2) {
         Expr below = mod(left, intConst(2 * rows));

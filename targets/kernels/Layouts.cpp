@@ -105,12 +105,14 @@ Order orderIn(const Tensor *map, Expr principal) {
 /// The order in which most of what the map reads holds the map's axes.
 Order followSource(const Tensor *map) {
   Exprs moving = nonUnit(map->indices);
+  Exprs stepIndices = loopVariablesIn(map->body);
   std::map<Order, int64_t> votes;
   Order best = identityOrder(map);
   int64_t most = 0;
   for (Expr load : loadsIn(map->body)) {
     size_t used = indicesUsedBy(load, map->indices).size();
-    if (load->tensor->isKnown || used + 1 < moving.size())
+    bool runsAlongRow = used < moving.size() && dependsOnAny(load, stepIndices);
+    if (load->tensor->isKnown || used + 1 < moving.size() || runsAlongRow)
       continue;
     Order order = used == moving.size() ? orderIn(map, load) : identityOrder(map);
     if (int64_t count = votes[withoutUnitAxes(map, order)] += estimate(load->tensor->size()); count > most)

@@ -35,18 +35,19 @@ Expr threadCount() {
 void assumeTypical(Expr var, int64_t value) { typicalValues()[var] = value; }
 
 void guessDims(Program &program) {
-  constexpr int64_t typicalQuotient = 12;
-  constexpr int64_t largestDivisor = 4096;
+  constexpr int64_t typicalSide = 12, largestGuess = 1 << 20;
   forEachMap(program.body, [&](Tensor *map, Tensors &) {
-    for (Expr dim : map->shape)
-      walk(dim, [&](Expr node) {
-        if (node->op == Op::FloorDiv && node->freeVars.size() == 1 && isConst(node->operands[1])) {
-          int64_t divisor = std::clamp<int64_t>(estimate(node->operands[1]), 1, largestDivisor);
-          if (estimate(node->freeVars[0]) < typicalQuotient * divisor)
-            assumeTypical(node->freeVars[0], typicalQuotient * divisor);
-        }
-        return true;
-      });
+    Exprs divided;
+    std::ranges::copy_if(map->shape, std::back_inserter(divided), [](Expr dim) {
+      bool divides = false;
+      walk(dim, [&](Expr node) { return !(divides |= node->op == Op::FloorDiv && isConst(node->operands[1])); });
+      return divides && dim->freeVars.size() == 1 && dim->range.high > largestGuess;
+    });
+    for (Expr dim : divided) {
+      Expr var = dim->freeVars[0];
+      while (estimate(dim) < typicalSide && estimate(var) < std::min(largestGuess, var->range.high))
+        assumeTypical(var, estimate(var) * 5 / 4 + 1);
+    }
   });
 }
 

@@ -19,11 +19,11 @@ from bench.peak import direct_operations, peak_rate
 from bench.report import markdown, median_row, plain_line, summary
 from bench.results import Costs, Latency, Results, Throughput
 from bench.timing import run_times, throughputs
-from models.sources import CORE_MODELS, HELD_OUT_MODELS, ZOO_MODELS, tolerance_of, zoo_model
+from models.sources import CORE_MODELS, HELD_OUT_MODELS, REAL_MODELS, ZOO_MODELS, tolerance_of, zoo_model
 from support.compare import relative_error
 from support.graphs import read_data_sets
 
-KNOWN_MODELS = ZOO_MODELS + HELD_OUT_MODELS
+KNOWN_MODELS = ZOO_MODELS + HELD_OUT_MODELS + REAL_MODELS
 CPU_COUNT = len(os.sched_getaffinity(0))
 EXTRAS = {
     "openvino": "also time OpenVINO, held to f32; the first use installs it",
@@ -39,6 +39,7 @@ def parse(arguments):
     add("models", nargs="*", metavar="MODEL", help=f"{', '.join(KNOWN_MODELS)}, or a folder of ONNX test data")
     add("--all", action="store_true", help="the whole zoo; the default is its first seven models")
     add("--held-out", action="store_true", help="the models that the compiler is not tuned on")
+    add("--real", action="store_true", help="trained models, as their exporters write them")
     add("--threads", type=int, action="append", help="may be repeated; the default is 1 and 2")
     add("--seconds", type=float, default=3, help="the time to spend on each row")
     target = parser.add_mutually_exclusive_group()
@@ -53,7 +54,8 @@ def parse(arguments):
     for name in options.models:
         if name not in KNOWN_MODELS and not Path(name, "test_data_set_0").is_dir():
             parser.error(f"{name} is neither a zoo model nor a folder with model.onnx and test_data_set_0")
-    options.models = [*options.models, *ZOO_MODELS * options.all, *HELD_OUT_MODELS * options.held_out] or CORE_MODELS
+    options.models += ZOO_MODELS * options.all + HELD_OUT_MODELS * options.held_out + REAL_MODELS * options.real
+    options.models = options.models or CORE_MODELS
     if options.full:
         vars(options).update(dict.fromkeys(EXTRAS, True))
     if options.avx2:

@@ -26,6 +26,12 @@ HELD_OUT_MODELS = (
     *("densenet121", "inception_v3", "mobilenetv3", "swin_tiny", "unet"),
     *("whisper_encoder", "wav2vec2", "t5_encoder", "llama_prefill", "gru_tagger"),
 )
+REAL_MODELS = (
+    *("hub_minilm", "hub_minilm_int8", "hub_minilm_f16", "hub_minilm_fused", "sentiment", "answering", "reranker"),
+    *("distilgpt2", "smollm2", "smollm2_4bit", "t5_small_encoder", "t5_small_decoder"),
+    *("whisper_tiny_encoder", "whisper_tiny_decoder", "vit_base", "detr", "piper", "kokoro"),
+    *("lightgbm_digits", "xgboost_digits", "sklearn_pipeline"),
+)
 # The limit on the relative L2 error against ONNX Runtime.
 TOLERANCE = 5e-4
 # Rounding to 8 bits amplifies differences: ONNX Runtime differs from itself by 0.07 with its optimizer off.
@@ -41,6 +47,11 @@ CONDA_PACKAGES = [
     "onnxruntime=*=*cpu*",
 ]
 PIP_PACKAGES = ["torch==2.13.*", "torchvision", "timm", "transformers==5.17.*", "onnx==1.22.*", "onnxruntime"]
+# On top of those. Optimum brings an older transformers.
+CONVERTERS = [
+    *("optimum-onnx==0.1.0", "onnxscript", "onnxruntime-genai"),
+    *("skl2onnx", "onnxmltools", "lightgbm", "xgboost-cpu", "pandas"),
+]
 
 
 def tolerance_of(name):
@@ -81,15 +92,26 @@ def exporter_python():
     return python
 
 
+def converter_python():
+    folder = CACHE / "converter-env"
+    python = folder / "bin/python"
+    if not (folder / "complete").exists():
+        subprocess.run([exporter_python(), "-m", "venv", "--system-site-packages", folder], check=True)
+        subprocess.run([python, "-m", "pip", "install", "-q", *CONVERTERS], check=True)
+        (folder / "complete").touch()
+    return python
+
+
 def zoo_model(name):
-    """The path of a zoo or held-out model, which is exported on first use, and its feeds."""
+    """The path of a zoo, held-out or real model, which is exported on first use, and its feeds."""
     folder = CACHE / "zoo" / name
     if not folder.exists():
         print(f"exporting {name}", file=sys.stderr, flush=True)
         folder.parent.mkdir(parents=True, exist_ok=True)
         with tempfile.TemporaryDirectory(dir=CACHE) as scratch:
-            script = "test/held_out.py" if name in HELD_OUT_MODELS else "test/zoo.py"
-            command = [exporter_python(), "-I", "-W", "ignore", ROOT / script, scratch, name]
+            script = "real_models" if name in REAL_MODELS else "held_out" if name in HELD_OUT_MODELS else "zoo"
+            python = converter_python() if name in REAL_MODELS else exporter_python()
+            command = [python, "-I", "-W", "ignore", ROOT / f"test/{script}.py", scratch, name]
             subprocess.run(command, check=True, stdout=subprocess.DEVNULL)
             Path(scratch, name).rename(folder)
     path = folder / "model.onnx"

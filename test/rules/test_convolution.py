@@ -89,3 +89,14 @@ def test_integer_convolutions(weight_type):
 def test_half_precision():
     x, w = normal(2, 4, 5, 6, dtype=np.float16), const(normal(4, 4, 3, 3, dtype=np.float16))
     check(op.Conv(x, w), op.ConvTranspose(x, w, strides=[2, 2]), opset=21, rtol=5e-3, atol=5e-3)
+
+
+def test_a_window_bounds_the_dims_of_its_input():
+    """What follows relies on the bound, so the check must come before all of it."""
+    x = normal(1, 2, 4)
+    early = op.Slice(x, [1], [99], [2])
+    windows = op.Conv(op.Conv(x, const(normal(2, 2, 3))), const(normal(2, 2, 5)))
+    check_fails(early, op.Reshape(op.Reshape(windows, [0, -1]), op.Shape(windows)), match=r"window spans \[5\]")
+    x = normal(1, 2, 9)
+    windows = op.Conv(op.Conv(x, const(normal(2, 2, 3))), const(normal(2, 2, 5)))
+    check(op.Slice(x, [1], [99], [2]), op.Reshape(op.Reshape(windows, [0, -1]), op.Shape(windows)))

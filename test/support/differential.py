@@ -51,7 +51,7 @@ def integers(low, high, *shape, dtype=np.int64):
 
 def build(results, opset, ml_opset):
     flat = [one for result in results for one in (result if isinstance(result, list | tuple) else [result])]
-    return Builder(flat, {"": opset, "ai.onnx.ml": ml_opset, "ai.onnx.preview.training": 1})
+    return Builder(flat, {"": opset, "ai.onnx.ml": ml_opset, "ai.onnx.preview.training": 1, "com.microsoft": 1})
 
 
 def run(built, mode, **options):

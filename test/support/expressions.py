@@ -83,12 +83,15 @@ def call(operator, *operands, outputs=None, domain="", **attributes):
     return Result(node, 0) if outputs is None else tuple(Result(node, k) for k in range(outputs))
 
 
+@dataclass
 class Operators:
+    domain: str
+
     def __getattr__(self, name):
-        return partial(call, name)
+        return partial(call, name, domain=self.domain)
 
 
-op = Operators()
+op, microsoft = Operators(""), Operators("com.microsoft")
 
 
 def element_type(array):

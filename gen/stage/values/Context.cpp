@@ -1,5 +1,6 @@
 #include "gen/stage/values/Context.h"
 
+#include "gen/stage/values/Bounds.h"
 #include "gen/stage/values/Scalars.h"
 
 #include <algorithm>
@@ -103,7 +104,8 @@ void require(Expr condition, Thunk reason) {
   for (Region *outer = &region(); outer != nullptr; outer = outer->parent)
     if (outer->verified.contains(condition))
       return;
-  emit(Verify{condition, forRun(messageOf(reason()))});
+  if (Verify check{condition, forRun(messageOf(reason()))}; !learnBounds(check))
+    emit(std::move(check));
   region().verified.insert(condition);
 }
 

@@ -71,6 +71,9 @@ struct Context {
   std::vector<Tensor *> updating;
   std::unordered_map<std::string, Expr> namedDims;
   std::unordered_map<const Tensor *, Provenance> provenance;
+  /// See Bounds.h.
+  std::unordered_set<Expr> unboundedDims;
+  int learnedBounds = 0;
   int graphLoopDepth = 0;
   int rewriteDepth = 0;
   int64_t seedSites = 0;

@@ -4,13 +4,13 @@ Each family has a table from a name, whose first word is the operator, to a func
 results to compute, written as support/expressions.py describes.
 """
 
-from bench.cases import containers, elementwise, ml, movement, networks, reductions, signal_text
+from bench.cases import containers, elementwise, microsoft, ml, movement, networks, reductions, signal_text
 from bench.cases.size import LARGE, SMALL
 from support.differential import build, rng
 
 __all__ = ["CASES", "LARGE", "SMALL", "build_case", "operator_of"]
 
-FAMILIES = (elementwise, reductions, movement, networks, signal_text, containers, ml)
+FAMILIES = (elementwise, reductions, movement, networks, signal_text, containers, ml, microsoft)
 CASES = {name: case for family in FAMILIES for name, case in family.CASES.items()}
 
 # The opsets of the operators that opset 21, or 5 of ai.onnx.ml, does not have.
