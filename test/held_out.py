@@ -90,9 +90,20 @@ def whisper_encoder():
 
 
 @model
-def wav2vec2():
-    config = transformers.Wav2Vec2Config(num_hidden_layers=4, attn_implementation="eager")
-    return last_hidden(transformers.Wav2Vec2Model(config)), [{"wave": torch.randn(1, 23456)}], {"wave": {1: "samples"}}
+def quartznet():
+    """Speech recognition by separable convolutions over time, with long kernels."""
+
+    def layer(source, width, kernel, stride=1):
+        across_time = nn.Conv1d(source, source, kernel, stride, kernel // 2, groups=source, bias=False)
+        return [across_time, nn.Conv1d(source, width, 1), nn.BatchNorm1d(width), nn.ReLU()]
+
+    def block(width, kernel):
+        layers = nn.Sequential(*(each for _ in range(3) for each in layer(width, width, kernel)))
+        return Call(layers, lambda m, x: x + m(x))
+
+    stages = [*layer(64, 256, 33, 2), block(256, 33), block(256, 39), *layer(256, 512, 51), block(512, 63)]
+    net = nn.Sequential(*stages, nn.Conv1d(512, 1024, 1), nn.ReLU(), nn.Conv1d(1024, 29, 1), nn.LogSoftmax(1))
+    return net, [{"mel": torch.randn(1, 64, 731)}], {"mel": {2: "frames"}}
 
 
 @model
@@ -109,11 +120,14 @@ def llama_prefill():
 
 
 @model
-def gru_tagger():
-    """Two bidirectional layers between an embedding and a classifier."""
-    recurrent = nn.GRU(150, 200, 2, batch_first=True, bidirectional=True)
-    layers = nn.Sequential(nn.Embedding(9000, 150), Call(recurrent, lambda m, x: m(x)[0]), nn.Linear(400, 17))
-    return layers, [{"words": torch.randint(9000, (5, 43))}], {"words": {0: "batch", 1: "sequence"}}
+def crnn():
+    """Reads a line of text, with convolutions and then two bidirectional LSTM layers."""
+    layers = []
+    for source, width, pool in ((1, 32, 2), (32, 64, 2), (64, 128, (2, 1)), (128, 128, (4, 1))):
+        layers += [nn.Conv2d(source, width, 3, padding=1), nn.ReLU(), nn.MaxPool2d(pool)]
+    recurrent = Call(nn.LSTM(128, 192, 2, bidirectional=True), lambda m, x: m(x.flatten(2).permute(2, 0, 1))[0])
+    net = nn.Sequential(*layers, recurrent, nn.Linear(384, 97))
+    return net, [{"line": torch.randn(3, 1, 32, 212)}], {"line": {0: "batch", 3: "width"}}
 
 
 if __name__ == "__main__":

@@ -105,7 +105,9 @@ def text_task(path, repository, task, *texts):
 
 @model
 def sentiment(path):
-    return text_task(path, "distilbert/distilbert-base-uncased-finetuned-sst-2-english", "text-classification", PASSAGES)
+    return text_task(
+        path, "distilbert/distilbert-base-uncased-finetuned-sst-2-english", "text-classification", PASSAGES
+    )
 
 
 @model

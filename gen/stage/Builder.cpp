@@ -21,7 +21,7 @@ Value unboxInput(const Port &port, Expr handle) {
       continue;
     }
     Expr unnamed = nullptr;
-    Expr &var = dim.name.empty() ? unnamed : context().namedDims[dim.name];
+    Expr &var = dim.name.empty() ? unnamed : context().namedDims[port.identityOf(shape.size())];
     if (var == nullptr)
       var = binds.emplace_back(newDim(dim.name.empty() ? port.name + "." + std::to_string(shape.size()) : dim.name));
     shape.push_back(var);
@@ -77,9 +77,9 @@ Port describe(Value value) {
     if (dim == nullptr)
       continue;
     described.size = asInt(dim).value_or(-1);
-    if (auto named = context().namedDims.find(std::string(dim->text));
+    if (auto named = context().namedDims.find({std::string(dim->text), 0});
         named != context().namedDims.end() && named->second == dim)
-      described.name = named->first;
+      described.name = named->first.first;
   }
   return port;
 }

@@ -164,6 +164,14 @@ struct Port {
   DType type = DType::F32;    ///< Of the tensor, or of a map's values.
   DType keyType = DType::I64; ///< Of a map's keys.
   std::optional<std::vector<Dim>> shape;
+  /// Inputs that only some branches read have a number for that set of branches. Callers pass them dummies when another
+  /// branch runs, so past the batch axis their dims need to agree only with each other.
+  int branchSet = 0;
+
+  /// The same for input dims that have to be equal.
+  [[nodiscard]] std::pair<std::string, int> identityOf(size_t axis) const {
+    return {(*shape)[axis].name, axis == 0 ? 0 : branchSet};
+  }
 };
 
 /// A whole model. The runtime checks the inputs against their ports, equal dim names included, before the body runs.

@@ -67,7 +67,7 @@ public:
     chooseTile();
     chooseOrder();
     if (shouldPack())
-      pack();
+      packFactors();
     return plan;
   }
 
@@ -107,7 +107,9 @@ private:
     for (size_t place = indices.size(); place-- > 1;) {
       Exprs pair = {indices[place - 1], indices[place]};
       bool willPack = !otherFactors.empty() && readsOnlyKnown(vectorFactor());
-      if (!kernels::isContiguous(willPack ? otherFactor() : plan.reduction.term, pair[0], pair[1]))
+      auto isSteady = [&](Expr factor) { return !dependsOn(factor, pair[1]); };
+      if (llvm::any_of(vectorFactors, isSteady) ||
+          !kernels::isContiguous(willPack ? otherFactor() : plan.reduction.term, pair[0], pair[1]))
         continue;
       indices[place - 1] = newIndex(product(extentsOf(pair)));
       indices.erase(indices.begin() + static_cast<ptrdiff_t>(place));
@@ -249,7 +251,8 @@ private:
   }
 
   [[nodiscard]] int64_t wordsPerColumn() const {
-    return estimateCount(plan.reduction.indices) * static_cast<int64_t>(vectorFactors.size());
+    auto changes = [&](Expr factor) { return dependsOn(factor, plan.reduction.indices.back()); };
+    return estimateCount(plan.reduction.indices) * std::max<int64_t>(llvm::count_if(vectorFactors, changes), 1);
   }
 
   void chooseTile() {
@@ -320,38 +323,58 @@ private:
            (rowCount() >= 8 * plan.rows && (vectorFactor()->op != Op::Load || span > cpu.l1Bytes));
   }
 
-  void pack() {
+  /// Factors that change at the same steps lie side by side. Those of a block's scale change at few.
+  void packFactors() {
+    llvm::SmallVector<std::pair<Exprs, Exprs>> groups;
+    for (Expr factor : vectorFactors) {
+      Exprs steps = plan.reduction.indices;
+      while (vectorFactors.size() > 1 && steps.size() > 1 && !dependsOn(factor, steps.back()))
+        steps.pop_back();
+      auto *group = llvm::find_if(groups, [&](const auto &each) {
+        return each.first == steps && storedOf(each.second[0])->type == storedOf(factor)->type;
+      });
+      (group != groups.end() ? *group : groups.emplace_back(steps, Exprs())).second.push_back(factor);
+    }
+    for (const auto &[steps, factors] : groups)
+      if (Tensor *packed = pack(steps, factors); steps == plan.reduction.indices)
+        plan.packed = packed;
+  }
+
+  /// Narrow weights stay narrow in memory.
+  static Expr storedOf(Expr factor) { return factor->op == Op::Cast ? factor->operands[0] : factor; }
+
+  Tensor *pack(ExprSpan steps, ExprSpan factors) {
     Expr width = intConst(plan.vectors * cpu.lanes());
     Expr panel = newIndex(ceilDiv(extentOf(plan.column), plan.vectors * cpu.lanes()));
     Expr offset = newIndex(width);
     Exprs indices = plan.batch;
     indices.push_back(panel);
-    std::ranges::copy(plan.reduction.indices, std::back_inserter(indices));
-    Expr which = newIndex(intConst(static_cast<int64_t>(vectorFactors.size())));
+    std::ranges::copy(steps, std::back_inserter(indices));
+    Expr which = newIndex(intConst(static_cast<int64_t>(factors.size())));
     indices.insert(indices.end(), {which, offset});
     if (inDot != nullptr)
       indices.push_back(inDot);
 
     Expr value = nullptr;
-    for (auto [position, factor] : llvm::enumerate(vectorFactors)) {
-      // Narrow weights stay narrow in memory.
-      Expr stored = factor->op == Op::Cast ? factor->operands[0] : factor;
+    for (auto [position, factor] : llvm::enumerate(factors)) {
+      Expr stored = storedOf(factor);
       value = position == 0 ? stored : select(equal(which, intConst(static_cast<int64_t>(position))), stored, value);
     }
     Expr column = add(mul(panel, width), offset);
     Expr exists = lessThan(column, extentOf(plan.column));
     value = select(exists, substitute(value, {{plan.column, column}}, exists), zero(value->type));
     auto [packed, element] = kernels::materialize(value, indices, map->origin);
-    ahead.push_back(plan.packed = packed);
+    ahead.push_back(packed);
 
     element = substitute(kernels::flatten(element),
                          {{panel, floorDiv(plan.column, width)}, {offset, mod(plan.column, width)}});
-    for (auto [position, factor] : llvm::enumerate(vectorFactors)) {
+    for (auto [position, factor] : llvm::enumerate(factors)) {
       Expr read = substitute(element, {{which, intConst(static_cast<int64_t>(position))}});
       plan.reduction.term = kernels::replace(plan.reduction.term, factor, cast(read, factor->type));
     }
     if (inDot != nullptr)
       plan.reduction.term = substitute(plan.reduction.term, {{inDot, intConst(0)}});
+    return packed;
   }
 
   Tensor *map;

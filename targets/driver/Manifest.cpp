@@ -160,14 +160,14 @@ private:
 
   Constants findEqualDims(const std::vector<Port> &inputs) {
     Constants pairs;
-    std::map<std::string, std::pair<size_t, size_t>> firstUses;
+    std::map<std::pair<std::string, int>, std::pair<size_t, size_t>> firstUses;
     for (auto [input, port] : llvm::enumerate(inputs)) {
       if (port.nesting.front() != Port::Kind::Tensor || !port.shape)
         continue;
       for (auto [axis, dim] : llvm::enumerate(*port.shape)) {
         if (dim.name.empty() || dim.size >= 0)
           continue;
-        auto [first, isNew] = firstUses.try_emplace(dim.name, input, axis);
+        auto [first, isNew] = firstUses.try_emplace(port.identityOf(axis), input, axis);
         if (!isNew)
           pairs.push_back(record({word(input), word(axis), word(first->second.first), word(first->second.second)}));
       }

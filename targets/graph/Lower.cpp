@@ -9,6 +9,8 @@
 
 #include <mlir/Dialect/Arith/IR/Arith.h>
 
+#include <set>
+
 namespace onnxrule::graph {
 
 using stage::CompileError;
@@ -38,6 +40,20 @@ template <typename Range, typename Convert> stage::Value listFrom(const Range &i
   return stage::listOf(std::move(values));
 }
 
+/// The graphs of top-level nodes that read an input. Empty if some node reads it whichever of its graphs runs.
+std::set<mlir::Region *> branchesReading(mlir::BlockArgument input) {
+  std::set<mlir::Region *> branches;
+  for (mlir::Operation *user : input.getUsers()) {
+    mlir::Operation *node = input.getOwner()->findAncestorOpInBlock(*user);
+    for (mlir::Region &graph : node->getRegions())
+      if (graph.findAncestorOpInRegion(*user) != nullptr)
+        branches.insert(&graph);
+    if (node == user || llvm::all_of(node->getRegions(), [&](mlir::Region &graph) { return branches.contains(&graph); }))
+      return {};
+  }
+  return branches;
+}
+
 class Lowering {
 public:
   Lowering(mlir::func::FuncOp function, const LowerOptions &options, const Observer &observe)
@@ -50,9 +66,7 @@ public:
     try {
       stage::Values inputs;
       for (mlir::BlockArgument argument : function.getArguments())
-        inputs.push_back(llvm::isa<mlir::NoneType>(argument.getType())
-                             ? stage::none
-                             : builder.addInput(inputPort(function, argument.getArgNumber())));
+        inputs.push_back(llvm::isa<mlir::NoneType>(argument.getType()) ? stage::none : addInput(argument));
       stage::Values outputs = stageGraph(function.getBody(), inputs);
       for (auto [index, output] : llvm::enumerate(outputs)) {
         stage::Port declared = outputPort(function, index);
@@ -67,6 +81,13 @@ public:
   }
 
 private:
+  stage::Value addInput(mlir::BlockArgument argument) {
+    stage::Port port = inputPort(function, argument.getArgNumber());
+    if (std::set<mlir::Region *> branches = branchesReading(argument); !branches.empty())
+      port.branchSet = branchSets.try_emplace(branches, branchSets.size() + 1).first->second;
+    return builder.addInput(port);
+  }
+
   void define(mlir::ValueRange defined, const stage::Values &staged) {
     for (auto [value, stagedValue] : llvm::zip(defined, staged)) {
       values[value] = stagedValue;
@@ -193,6 +214,7 @@ private:
   const Observer &observe;
   mlir::Operation *current;
   stage::Builder builder;
+  std::map<std::set<mlir::Region *>, int> branchSets;
   llvm::DenseMap<mlir::Value, stage::Value> values;
   llvm::DenseMap<mlir::Attribute, stage::Tensor *> constants;
 };

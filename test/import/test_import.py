@@ -256,3 +256,26 @@ def test_files_that_are_not_models(refusal):
     whole = with_weight(numpy_helper.from_array(WEIGHT, "w")).SerializeToString()
     for contents in (b"", b"<!DOCTYPE html><html></html>", b"PK\x03\x04" + bytes(60), whole[:20], whole[:700]):
         assert "is not an ONNX model, or is damaged" in refusal(contents)
+
+
+def test_an_input_of_the_other_branch_may_be_a_dummy():
+    """As the cache of a merged decoder is on its first step."""
+    model = onnx.parser.parse_model("""
+        <ir_version: 10, opset_import: ["": 21]>
+        g (bool cached, float[b, n] x, float[b, n] key, float[b, n] value) => (float[b, n] y) {
+          y = If(cached) <then_branch = t () => (float[b, n] r) { s = Add(x, key) r = Add(s, value) },
+                          else_branch = e () => (float[b, n] r) { r = Neg(x) }>
+        }""")
+    session = onnxrule.InferenceSession(model.SerializeToString())
+    x, dummy = np.ones((2, 3), np.float32), np.ones((2, 0), np.float32)
+
+    def run(cached, key, value):
+        return session.run(None, {"cached": np.array(cached), "x": x, "key": key, "value": value})[0]
+
+    assert session.get_inputs()[2].shape == ["b", "n"]
+    np.testing.assert_array_equal(run(False, dummy, dummy), -x)
+    np.testing.assert_array_equal(run(True, x, x), 3 * x)
+    with pytest.raises(onnxrule.RunError, match="broadcast"):
+        run(True, dummy, dummy)
+    with pytest.raises(onnxrule.InvalidArgument, match="dim 'n'"):
+        run(True, x, dummy)

@@ -4,6 +4,7 @@
 #include "gen/stage/Builder.h"
 #include "gen/stage/Rule.h"
 
+#include <map>
 #include <unordered_set>
 #include <utility>
 
@@ -69,7 +70,7 @@ struct Context {
   std::vector<Location> frames;
 
   std::vector<Tensor *> updating;
-  std::unordered_map<std::string, Expr> namedDims;
+  std::map<std::pair<std::string, int>, Expr> namedDims;
   std::unordered_map<const Tensor *, Provenance> provenance;
   /// See Bounds.h.
   std::unordered_set<Expr> unboundedDims;

@@ -48,7 +48,10 @@ def coded_product(s):
 
 
 def coded_table(s):
-    codes, scales = const(integers(0, 256, 1000, s.width // 2, dtype=np.uint8)), const(uniform(0, 1, 1000, s.width // 32))
+    codes, scales = (
+        const(integers(0, 256, 1000, s.width // 2, dtype=np.uint8)),
+        const(uniform(0, 1, 1000, s.width // 32)),
+    )
     return microsoft.GatherBlockQuantized(codes, integers(0, 1000, s.rows), scales, block_size=32)
 
 
@@ -102,6 +105,8 @@ CASES = {
     "MatMulIntegerToFloat": lambda s: microsoft.MatMulIntegerToFloat(
         byte_tokens(s), byte_weights(s.width, s.width), STEP, 1e-3, UNSIGNED
     ),
-    "DynamicQuantizeMatMul": lambda s: microsoft.DynamicQuantizeMatMul(s.tokens(), byte_weights(s.width, s.width), 1e-3),
+    "DynamicQuantizeMatMul": lambda s: microsoft.DynamicQuantizeMatMul(
+        s.tokens(), byte_weights(s.width, s.width), 1e-3
+    ),
     "DynamicQuantizeLSTM": quantized_lstm,
 }
