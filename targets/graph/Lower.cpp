@@ -48,7 +48,8 @@ std::set<mlir::Region *> branchesReading(mlir::BlockArgument input) {
     for (mlir::Region &graph : node->getRegions())
       if (graph.findAncestorOpInRegion(*user) != nullptr)
         branches.insert(&graph);
-    if (node == user || llvm::all_of(node->getRegions(), [&](mlir::Region &graph) { return branches.contains(&graph); }))
+    if (node == user ||
+        llvm::all_of(node->getRegions(), [&](mlir::Region &graph) { return branches.contains(&graph); }))
       return {};
   }
   return branches;
