@@ -47,7 +47,7 @@ class User:
         folder = copy_example("c", parent)
         assert self.run("python", "-c", RUN_IRIS, cwd=folder) == "[array([0, 2])]\n"
         self.run("onnx-compile", "iris.onnx", cwd=folder)
-        assert re.search(r"0, 2", self.run("onnx-run", "iris.so", "--input=measurements=flowers.npy", cwd=folder))
+        assert "i64[2] 0 2" in self.run("onnx-run", "iris.so", "--input=measurements=flowers.npy", cwd=folder)
         assert "GatherND" in self.run("onnxgen", "show", "GatherND", cwd=folder)
 
 
@@ -113,6 +113,7 @@ def test_scripts_need_only_their_import_changed(equipped, tmp_path, script, text
     assert text in ours
 
 
+WITH_ONLY_LOOPBACK = ["unshare", "--map-root-user", "--net", "sh", "-c", 'ip link set lo up && exec "$@"', "sh"]
 ON_A_LOCAL_RAY = """
 import json, runpy, sys, ray, pyarrow.parquet
 ray.init(address="local", num_cpus=3, include_dashboard=False, object_store_memory=200 << 20)
@@ -135,7 +136,13 @@ def test_ray(equipped, tmp_path):
     (tmp_path / "ray_bootstrap_config.yaml").write_text("provider: {type: local}")
     on_loopback = {"RAY_USAGE_STATS_ENABLED": "0", "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0"}
     places = {"HOME": str(tmp_path), "HF_HUB_CACHE": HF_HUB_CACHE, "HF_HUB_OFFLINE": "1"}
-    command = [equipped.bin / "python", "-c", ON_A_LOCAL_RAY, ROOT / "examples/python/ray_embed.py"]
+    command = [
+        *WITH_ONLY_LOOPBACK,
+        equipped.bin / "python",
+        "-c",
+        ON_A_LOCAL_RAY,
+        ROOT / "examples/python/ray_embed.py",
+    ]
     execute(
         *command,
         tmp_path / "text",
