@@ -254,7 +254,7 @@ private:
     for (int64_t place = 0; place < quad; ++place)
       weights.write(add(mul(scorer.columnQuad(0), intConst(quad)), intConst(place)), scorer.rowQuad(intConst(0)),
                     Exprs{scores[place], scores[quad + place], scores[2 * quad + place], scores[3 * quad + place]});
-    values.fill(block);
+    values.fill(values.fetch(block));
     kernel.barrier();
     sums = averager.accumulate(sums, weights, values);
     kernel.barrier();

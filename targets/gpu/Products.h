@@ -55,8 +55,9 @@ public:
 
   /// Has the panel show `factor` at block `block` of the points of `own`.
   void aim(stage::Expr factor, stage::ExprSpan own, stage::Expr block, stage::ExprSpan steps);
-  /// Fills it with block `block` of the steps. Those past their end are zero.
-  void fill(stage::Expr block);
+  /// Reads this thread's part of block `block` of the steps. Those past their end are zero.
+  stage::Exprs fetch(stage::Expr block);
+  void fill(stage::ExprSpan fetched);
   /// Both take quad `number` of a line.
   stage::Exprs read(stage::Expr line, stage::Expr number);
   void write(stage::Expr line, stage::Expr number, stage::ExprSpan values);

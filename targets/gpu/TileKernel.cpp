@@ -40,7 +40,8 @@ void Panel::aim(Expr value, ExprSpan own, Expr block, ExprSpan indices) {
   }
 }
 
-void Panel::fill(Expr block) {
+Exprs Panel::fetch(Expr block) {
+  Exprs values;
   // Threads that fill several quads mostly do so in the same lines.
   std::unordered_map<Expr, std::vector<Point>> pointsOfLine;
   for (const Share &share : shares) {
@@ -48,11 +49,19 @@ void Panel::fill(Expr block) {
     if (lines.empty())
       lines = isAlongSteps ? kernel.pointsAt(steps, add(mul(block, intConst(depth / quad)), share.line), quad)
                            : kernel.pointsAt(steps, add(mul(block, intConst(depth)), share.line), 1);
-    Exprs values;
     for (const Point &line : lines)
       for (const Point &point : share.points)
         values.push_back(select(line.isInside, (line & point)(factor), zero(factor->type)));
-    kernel.joinLoads(values);
+  }
+  kernel.joinLoads(values);
+  kernel.emitAll(values);
+  return values;
+}
+
+void Panel::fill(ExprSpan fetched) {
+  for (const Share &share : shares) {
+    ExprSpan values = fetched.first(quad);
+    fetched = fetched.subspan(quad);
     kernel.when(share.isNeeded, [&] {
       auto indexAt = [&](int64_t part) {
         auto inQuad = [&](Expr number) { return add(mul(number, intConst(quad)), intConst(part)); };
@@ -121,8 +130,10 @@ Exprs TileEmitter::accumulate(ExprSpan sums, Panel &left, Panel &right) {
 Exprs TileEmitter::multiply(DType type, ExprSpan steps, Panel &left, Panel &right) {
   Expr block = newIndex(ceilDiv(product(extentsOf(steps)), left.getDepth()), "block");
   return kernel.fold({&block, 1}, Exprs(tile.threadRows * tile.threadColumns, zero(type)), [&](ExprSpan sums) {
-    left.fill(block);
-    right.fill(block);
+    // All loads start before the first is waited for.
+    Exprs fetched[] = {left.fetch(block), right.fetch(block)};
+    left.fill(fetched[0]);
+    right.fill(fetched[1]);
     kernel.barrier();
     Exprs next = accumulate(sums, left, right);
     kernel.barrier();

@@ -19,6 +19,13 @@ namespace {
 /// Version 6, which is LLVM's default, would need ROCm 6.3.
 constexpr uint32_t codeObjectVersion = 500;
 
+/// The loops are already tiled. Unrolling a panel whole would double its registers, the vectoriser finds CDNA's pairs
+/// of multiply-adds, and the last pass spares the launch from setting up what no kernel reads.
+constexpr llvm::StringLiteral pipeline =
+    "function(early-cse,instcombine<no-verify-fixpoint>,simplifycfg,loop-mssa(loop-rotate,licm),simplifycfg,"
+    "loop-unroll<O2;full-unroll-max=8>,early-cse,instcombine<no-verify-fixpoint>,simplifycfg,"
+    "slp-vectorizer,instcombine<no-verify-fixpoint>),amdgpu-attributor";
+
 /// Each kernel is named for its number, which is how the runtime finds it.
 std::unique_ptr<llvm::Module> gather(llvm::ArrayRef<gpu::Source> kernels, llvm::LLVMContext &context) {
   mlir::registerROCDLDialectTranslation(*kernels.front().module->getContext());
@@ -40,7 +47,9 @@ std::string emitCodeObject(llvm::Module &module, const Architecture &architectur
       emit::createMachine("amdgcn-amd-amdhsa", architecture.processor, features);
   emit::setTarget(module, *machine);
   emit::Analyses analyses(*machine);
-  analyses.builder.buildPerModuleDefaultPipeline(llvm::OptimizationLevel::O2).run(module, analyses.modules);
+  llvm::ModulePassManager passes;
+  llvm::cantFail(analyses.builder.parsePassPipeline(passes, pipeline));
+  passes.run(module, analyses.modules);
   // LLVM 22 would sink matrix instructions and permutes into branches that only some lanes take.
   auto &keepsInPlace = *static_cast<llvm::cl::opt<bool> *>(llvm::cl::getRegisteredOptions()["disable-machine-sink"]);
   llvm::SaveAndRestore restorer(keepsInPlace.getValue(), true);
