@@ -86,7 +86,7 @@ def assemble(bodies, wave=32, edit=lambda source: source):
 
 
 def launch(module, number, registers, groups=1):
-    """`registers` has a row for each of the first registers, and a column for each thread. Gives them all afterwards."""
+    """`registers` has a row for each of the first registers, and a column for each thread. Gives them all back."""
     threads = registers.shape[1]
     buffer, stream = created("HostMalloc", c.c_size_t(4 * WORDS * threads), 0), created("StreamCreateWithFlags", 0)
     try:

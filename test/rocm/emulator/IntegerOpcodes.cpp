@@ -72,6 +72,7 @@ template <typename T> void addBitwise(Opcodes &table) {
 void addArithmetic(Opcodes &table) {
   table.insert({
       {"v_subrev_nc_u32", vectorOp<[](U32 a, U32 b) { return b - a; }>()},
+      {"v_subrev_nc_u32 clamp", vectorOp<[](U32 a, U32 b) { return saturate<U32>(I64{b} - a); }>()},
       {"v_add_co_u32", vectorOp<[](U32 a, U32 b) { return withCarry(U64{a} + b); }>()},
       {"v_sub_co_u32", vectorOp<[](U32 a, U32 b) { return withCarry(U64{a} - b); }>()},
       {"v_subrev_co_u32", vectorOp<[](U32 a, U32 b) { return withCarry(U64{b} - a); }>()},
@@ -118,6 +119,7 @@ void addBitFields(Opcodes &table) {
       {"v_bfrev_b32", vectorOp<[](U32 a) { return __builtin_bitreverse32(a); }>()},
       {"v_alignbit_b32", vectorOp<[](U32 high, U32 low, U16 n) -> U32 { return (U64{high} << 32 | low) >> n % 32; }>()},
       {"v_perm_b32", vectorOp<[](U32 high, U32 low, U32 selectors) { return permuteBytes(high, low, selectors); }>()},
+      {"v_bcnt_u32_b32", vectorOp<[](U32 a, U32 b) { return std::popcount(a) + b; }>()},
       {"v_clz_i32_u32", vectorOp<[](U32 a) { return a == 0 ? -1 : std::countl_zero(a); }>()},
       {"v_ctz_i32_b32", vectorOp<[](U32 a) { return a == 0 ? -1 : std::countr_zero(a); }>()},
       {"v_cls_i32", vectorOp<[](I32 a) { return a == a >> 31 ? -1 : std::countl_zero<U32>(a ^ a >> 31); }>()},

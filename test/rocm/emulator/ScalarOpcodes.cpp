@@ -50,6 +50,7 @@ template <typename T> void addBitwise(Opcodes &table) {
       {"s_bitcmp1" + bits, scalarOp<[](T a, U32 n) { return (a >> n % size & 1) == 1; }>()},
       {"s_bitset0" + bits, scalarOp<[](U32 n, T a) -> T { return a & ~(T{1} << n % size); }>().with("result")},
       {"s_bitset1" + bits, scalarOp<[](U32 n, T a) -> T { return a | T{1} << n % size; }>().with("result")},
+      {"s_bcnt1_i32" + bits, scalarOp<[](T a) { return nonzero(std::popcount(a)); }>()},
       {"s_clz_i32" + suffixOf<T>(), scalarOp<[](T a) { return a == 0 ? -1 : std::countl_zero(a); }>()},
       {"s_ctz_i32" + bits, scalarOp<[](T a) { return a == 0 ? -1 : std::countr_zero(a); }>()},
   });
