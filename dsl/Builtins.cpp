@@ -36,6 +36,7 @@ std::span<const Builtin> builtins() {
       {"is_known", "value", "bool"},
       {"proven", "bool", "bool"},
       {"error", "string", "never"},
+      {"print", "value", "first"},
 
       {"abs", "number|list|tensor", "first"},
       {"sqrt", "number|list|tensor", "elementwise"},

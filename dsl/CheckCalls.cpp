@@ -69,7 +69,7 @@ Kind Checker::apply(Kind callee, const std::optional<Arguments> &arguments, cons
   if (callee->is(Form::Type) && arguments)
     return convert(callee, *arguments, site);
   if (!callee->fits("fn")) {
-    bool hides = site.is(Syntax::Name) && !site.symbol->isGlobal() && database.findGlobal(site.text(), "");
+    bool hides = site.is(Syntax::Name) && !site.symbol->isGlobal() && database.findGlobal(site.label);
     error(site.span, describe(callee) + " cannot be called" +
                          (hides ? "; a local " + quoted(site.text()) + " hides the function of that name" : ""));
   }
@@ -122,7 +122,7 @@ Kind Checker::annotated(const Node &type) {
   if (std::ranges::count(names, type.text()) > 0)
     return kinds.named(type.text());
   // An element type or a group of attributes documents a parameter, and is not checked.
-  const Symbol *symbol = database.findGlobal(type.text(), "");
+  const Symbol *symbol = database.findGlobal(type.label);
   if (!symbol || symbol->role == Symbol::Function || symbol->role == Symbol::Constant || symbol->op)
     database.diagnostics.error(type.label, "unknown type " + quoted(type.text()) + suggestion(type.text(), names));
   return kinds.unknown();

@@ -24,29 +24,42 @@ std::string_view Version::signature() const {
   return text.substr(0, text.find_last_not_of("= \t\n") + 1);
 }
 
-void Database::addFile(std::string path, std::string text) {
-  RuleFile &file = files.emplace_back(std::move(path), std::move(text));
-  file.declarations = parse(file.source, nodes, diagnostics);
-}
-
-void Database::analyze() {
+Database::Database(const std::vector<Input> &inputs) {
+  for (const Input &input : inputs) {
+    RuleFile &file = files.emplace_back(input);
+    file.declarations = parse(file.source, nodes, diagnostics);
+  }
   declareGlobals(*this);
   resolveNames(*this);
   if (checkCycles(*this))
     checkKinds(*this);
 }
 
-const Symbol *Database::findGlobal(std::string_view name, std::string_view domain) const {
-  const Symbol *best = nullptr;
-  auto [first, last] = globals.equal_range(name);
-  for (auto entry = first; entry != last; ++entry) {
-    const Symbol *symbol = entry->second;
-    if (symbol->op && symbol->op->domain == domain)
-      return symbol;
-    if (!best || (symbol->op && symbol->op->domain.empty()))
+void Database::addWarnings() {
+  if (diagnostics.count() > 0)
+    return;
+  warnOfUnusedNames(*this);
+  warnOfFutileRewrites(*this);
+}
+
+Symbol *Database::findGlobal(Span name, std::string_view domain) const {
+  auto preference = [&](const Symbol *symbol) {
+    return std::tuple(symbol->isOwn(), symbol->op && symbol->op->domain == domain,
+                      symbol->op && symbol->op->domain.empty());
+  };
+  Symbol *best = nullptr;
+  auto [first, last] = globals.equal_range(name.text);
+  for (auto entry = first; entry != last; ++entry)
+    if (Symbol *symbol = entry->second;
+        (name.file->isOwn() || !symbol->isOwn()) && (!best || preference(symbol) > preference(best)))
       best = symbol;
-  }
   return best;
+}
+
+const Symbol *Database::globalUsedBy(const Node &node) const {
+  if (node.symbol)
+    return node.symbol->isGlobal() ? node.symbol : nullptr;
+  return node.is(Syntax::Name) || node.is(Syntax::NamedType) ? findGlobal(node.label) : nullptr;
 }
 
 std::vector<std::string_view> Database::globalNames() const {

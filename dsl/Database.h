@@ -48,6 +48,7 @@ struct Symbol {
   const dsl::Operator *op = nullptr;
 
   bool isGlobal() const { return role <= Broken; }
+  bool isOwn() const { return declaration && declaration->span.file->isOwn(); }
 };
 
 /// A set of element types, or the name of the type variable or `type` attribute that gives one.
@@ -125,10 +126,20 @@ struct Operator {
   std::string qualifiedName() const { return domain.empty() ? std::string(name) : domain + "." + std::string(name); }
 };
 
+/// A rule file as it was read.
+struct Input {
+  std::string path, text;
+  /// As in SourceFile.
+  std::string libraryPath;
+  /// Whether the user asked about it. The others only serve those.
+  bool isNamed = true;
+};
+
 struct RuleFile {
-  RuleFile(std::string path, std::string text) : source(std::move(path), std::move(text)) {}
+  explicit RuleFile(const Input &input) : source(input.path, input.text, input.libraryPath), isNamed(input.isNamed) {}
 
   SourceFile source;
+  bool isNamed;
   /// Empty for ONNX's own.
   std::string domain;
   std::vector<Node *> declarations;
@@ -152,15 +163,18 @@ template <typename Item> std::vector<std::string_view> namesOf(const std::vector
 
 class Database {
 public:
-  Database() = default;
+  /// Resolves and checks the files together, the library's first. Emitters need `diagnostics` to have no errors.
+  explicit Database(const std::vector<Input> &inputs);
   Database(const Database &) = delete;
 
-  void addFile(std::string path, std::string text);
-  /// Resolves and checks the files together. Emitters need `diagnostics` to be empty afterwards.
-  void analyze();
+  /// About the named files, unless there are errors.
+  void addWarnings();
 
-  /// An operator of `domain` wins over one of ONNX's own, and that over those of other domains.
-  const Symbol *findGlobal(std::string_view name, std::string_view domain) const;
+  /// What the text of `name` means in its file. An operator of `domain` wins over one of ONNX's own, and that over
+  /// those of other domains.
+  Symbol *findGlobal(Span name, std::string_view domain = "") const;
+  /// The global that a name or a type refers to, also in a signature. Null for any other node.
+  const Symbol *globalUsedBy(const Node &node) const;
   std::vector<std::string_view> globalNames() const;
 
   std::deque<RuleFile> files;
@@ -179,11 +193,15 @@ void forEachExample(const RuleFile &file, const std::function<void(const Node &,
 /// The version that an example tests: the enclosing one if it is of the operator called, or else the newest.
 const Version &exampleVersion(const Operator &called, const Version *enclosing);
 
-// The steps of `Database::analyze`, in order.
+// The steps of Database's constructor, in order.
 void declareGlobals(Database &database);
 void resolveNames(Database &database);
 /// Gives whether there is none, without which checking kinds would not end.
 bool checkCycles(Database &database);
 void checkKinds(Database &database);
+
+// The steps of `Database::addWarnings`.
+void warnOfUnusedNames(Database &database);
+void warnOfFutileRewrites(Database &database);
 
 } // namespace onnxrule::dsl

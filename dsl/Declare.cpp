@@ -51,8 +51,14 @@ private:
                       {{first->label, "the other declaration is here"}});
   }
 
+  /// What has the declaration's name already, unless that is the library's and the declaration hides it.
+  const Symbol *findRival(const Node &declaration, std::string_view domain = "") const {
+    const Symbol *other = database.findGlobal(declaration.label, domain);
+    return other && other->declaration && !other->isOwn() && declaration.span.file->isOwn() ? nullptr : other;
+  }
+
   void declare(const Node &declaration, Symbol::Role role) {
-    if (const Symbol *other = database.findGlobal(declaration.text(), ""))
+    if (const Symbol *other = findRival(declaration))
       return reportTwice(declaration, other->declaration);
     add({role, declaration.text(), &declaration});
   }
@@ -99,7 +105,7 @@ private:
   }
 
   void declareVersion(RuleFile &file, const Node &declaration) {
-    const Symbol *other = database.findGlobal(declaration.text(), file.domain);
+    const Symbol *other = findRival(declaration, file.domain);
     if (other && !other->op)
       return reportTwice(declaration, other->declaration);
     Operator *&op = operators[{file.domain, declaration.text()}];
@@ -116,9 +122,8 @@ private:
   Symbol *findDeclared(const Node &name, std::initializer_list<Symbol::Role> roles, std::string_view what,
                        std::vector<std::string_view> candidates = {}) {
     auto fits = [&](const Symbol *symbol) { return std::ranges::count(roles, symbol->role) > 0; };
-    auto entry = database.globals.find(name.text());
-    if (entry != database.globals.end() && fits(entry->second))
-      return entry->second;
+    if (Symbol *symbol = database.findGlobal(name.label); symbol && fits(symbol))
+      return symbol;
     if (brokenNames.contains(name.text())) {
       usesBrokenName = true;
       return nullptr;

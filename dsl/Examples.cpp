@@ -271,6 +271,14 @@ std::string_view ExampleValue::elementType() const {
   return byAlternative[widest];
 }
 
+std::optional<ExampleValue> evaluateLiteral(const Node &expression) {
+  try {
+    return Evaluator().evaluate(expression);
+  } catch (const Remark &) {
+    return std::nullopt;
+  }
+}
+
 Example evaluateExample(const Node &example, const Version *enclosing) {
   const Node &call = example[0], &outcome = example[1];
   if (call.is(Syntax::Call))

@@ -38,4 +38,7 @@ struct Example {
 /// Throws a Remark for what an example may not hold, without a message if the mistake is already reported.
 Example evaluateExample(const Node &example, const Version *enclosing);
 
+/// The value of an expression that an example could hold, or nothing.
+std::optional<ExampleValue> evaluateLiteral(const Node &expression);
+
 } // namespace onnxrule::dsl

@@ -181,11 +181,11 @@ struct Assigned : seq<Expect<"'='", Equals>, Required> {};
 struct LetNode : Make<Let, Label<Word<"let", "var">>, NewTarget, Assigned> {};
 struct VerifyNode
     : Make<Verify, Word<"verify">, Required, Expect<"'else' and a message", Lines, Word<"else">>, Lines, Required> {};
-struct ShapeNode : Make<Shape, Word<"shape">, NameNode, Assigned> {};
-struct LowerNode
-    : sor<Make<LowerElements, Word<"lower">, at<Identifier, Token<"[">>, NameNode,
-               Make<Group, Brackets<Commas<IndexName>>>, Definition>,
-          Make<Lower, Word<"lower">, at<sor<Identifier, seq<at<Token<"(">>, Skimmed, Equals>>>, Target, Definition>> {};
+struct ResultsAhead : at<sor<Identifier, seq<at<Token<"(">>, Skimmed, Equals>>> {};
+struct ShapeNode : Make<Shape, Word<"shape">, ResultsAhead, Target, Assigned> {};
+struct LowerNode : sor<Make<LowerElements, Word<"lower">, at<Identifier, Token<"[">>, NameNode,
+                            Make<Group, Brackets<Commas<IndexName>>>, Definition>,
+                       Make<Lower, Word<"lower">, ResultsAhead, Target, Definition>> {};
 struct ExampleNode : Make<Example, Word<"example">, at<Identifier>, Suffixed, Lines,
                           Expect<"'==' or 'fails'", Label<sor<Token<"==">, Word<"fails">>>>, Lines, Required> {};
 struct ForNode

@@ -93,7 +93,7 @@ private:
 
   void resolveName(Node &name, bool isCallee) {
     const Local *local = findLocal(name.text());
-    const Symbol *global = database.findGlobal(name.text(), file.domain);
+    const Symbol *global = database.findGlobal(name.label, file.domain);
     name.symbol = local && (!isCallee || !global || hidesFunction(*local->symbol)) ? local->symbol : global;
     if (!name.symbol)
       return reportUnknown(name);
@@ -377,7 +377,7 @@ private:
     } else {
       resolve(statement[1]);
     }
-    for (Node *name : statement[0].is(Syntax::Tuple) ? statement[0].children : std::vector{&statement[0]}) {
+    for (Node *name : resultsNamedBy(statement)) {
       if (name->isWildcard() && name != &statement[0])
         continue;
       if (!defineResult(*name, lowered, "lowered"))
@@ -406,8 +406,9 @@ private:
     for (Node *statement : body.children) {
       if (statement->is(Syntax::Shape)) {
         resolve((*statement)[1]);
-        if (defineResult((*statement)[0], shaped, "given a shape") && lowered.contains((*statement)[0].text()))
-          diagnostics.error((*statement)[0].span, "a result's 'shape' comes before its 'lower'");
+        for (Node *name : resultsNamedBy(*statement))
+          if (defineResult(*name, shaped, "given a shape") && lowered.contains(name->text()))
+            diagnostics.error(name->span, "a result's 'shape' comes before its 'lower'");
       } else if (statement->is(Syntax::Lower) || statement->is(Syntax::LowerElements)) {
         resolveLower(*statement, shaped, lowered);
       } else if (bindsTypeVariable(*statement)) {
@@ -442,7 +443,7 @@ private:
     if (pattern.is(Syntax::OperandPattern))
       return bindPatternName(&pattern[1]);
     Node &callee = pattern[3];
-    callee.symbol = database.findGlobal(callee.text(), file.domain);
+    callee.symbol = database.findGlobal(callee.label, file.domain);
     if (!callee.symbol || !callee.symbol->op) {
       if (!callee.symbol || callee.symbol->role != Symbol::Broken)
         diagnostics.error(callee.span, quoted(callee.text()) + " is not an operator" +

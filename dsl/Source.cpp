@@ -63,8 +63,8 @@ size_t editDistance(std::string_view from, std::string_view to) {
 
 } // namespace
 
-SourceFile::SourceFile(std::string path, std::string contents)
-    : path(std::move(path)), text(normalized(std::move(contents))), lineStarts{0} {
+SourceFile::SourceFile(std::string path, std::string contents, std::string libraryPath)
+    : path(std::move(path)), libraryPath(std::move(libraryPath)), text(normalized(std::move(contents))), lineStarts{0} {
   for (size_t i = 0; i < text.size(); ++i)
     if (text[i] == '\n')
       lineStarts.push_back(i + 1);
@@ -97,20 +97,28 @@ std::string Span::documentation() const {
 
 void Diagnostics::error(Span span, std::string message, std::vector<Remark> notes) {
   if (places.emplace(span.text.data(), span.text.size()).second)
-    errors.push_back({{span, std::move(message)}, std::move(notes)});
+    all.push_back({{span, std::move(message)}, std::move(notes)});
+}
+
+void Diagnostics::warn(Span span, std::string message, std::vector<Remark> notes) {
+  all.push_back({{span, std::move(message)}, std::move(notes), /*isWarning=*/true});
+}
+
+std::vector<Diagnostic> Diagnostics::sorted() const {
+  constexpr size_t most = 500;
+  std::vector<Diagnostic> result = all;
+  std::ranges::sort(result, {}, [](const Diagnostic &diagnostic) {
+    const Span &span = diagnostic.what.span;
+    return std::tuple<std::string_view, const char *, size_t>(span.file->path, span.text.data(), span.text.size());
+  });
+  result.resize(std::min(result.size(), most));
+  return result;
 }
 
 void Diagnostics::print(std::ostream &out) const {
-  std::vector<Error> sorted = errors;
-  std::ranges::sort(sorted, {}, [](const Error &error) {
-    return std::tuple<std::string_view, const char *, size_t>(error.what.span.file->path, error.what.span.text.data(),
-                                                              error.what.span.text.size());
-  });
-  constexpr size_t mostPrinted = 500;
-  sorted.resize(std::min(sorted.size(), mostPrinted));
-  for (const Error &error : sorted) {
-    printRemark(out, "error", error.what);
-    for (const Remark &note : error.notes)
+  for (const Diagnostic &diagnostic : sorted()) {
+    printRemark(out, diagnostic.isWarning ? "warning" : "error", diagnostic.what);
+    for (const Remark &note : diagnostic.notes)
       printRemark(out, "note", note);
   }
 }

@@ -12,14 +12,19 @@ namespace onnxrule::dsl {
 class SourceFile {
 public:
   /// Drops a byte order mark and the carriage returns of CRLF line ends.
-  SourceFile(std::string path, std::string contents);
+  SourceFile(std::string path, std::string contents, std::string libraryPath = "");
   SourceFile(const SourceFile &) = delete;
 
   /// Counted from 1.
   size_t lineOf(const char *position) const;
   std::string_view line(size_t number) const;
+  size_t lineCount() const { return lineStarts.size(); }
+  /// A user's file sees the library's names and may hide them. The library sees only itself.
+  bool isOwn() const { return libraryPath.empty(); }
 
   const std::string path;
+  /// Its path inside the library of built-in rules, or empty.
+  const std::string libraryPath;
   const std::string text;
 
 private:
@@ -41,20 +46,27 @@ struct Remark {
   std::string message;
 };
 
+struct Diagnostic {
+  Remark what;
+  std::vector<Remark> notes;
+  bool isWarning = false;
+};
+
 class Diagnostics {
 public:
   /// Keeps only the first error at a place: the same mistake is met once for each call of its function.
   void error(Span span, std::string message, std::vector<Remark> notes = {});
-  size_t count() const { return errors.size(); }
-  /// The first 500, in the order of files and lines, each with its source line and a caret.
+  void warn(Span span, std::string message, std::vector<Remark> notes = {});
+  /// Of errors.
+  size_t count() const { return places.size(); }
+  size_t warningCount() const { return all.size() - count(); }
+  /// The first 500, in the order of files and lines.
+  std::vector<Diagnostic> sorted() const;
+  /// Prints those, each with its source line and a caret.
   void print(std::ostream &out) const;
 
 private:
-  struct Error {
-    Remark what;
-    std::vector<Remark> notes;
-  };
-  std::vector<Error> errors;
+  std::vector<Diagnostic> all;
   std::set<std::pair<const char *, size_t>> places;
 };
 

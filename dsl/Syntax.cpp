@@ -15,6 +15,10 @@ bool endsInValue(const Node &block) {
   return !block.children.empty() && block.children.back()->kind >= Syntax::Integer;
 }
 
+std::vector<Node *> resultsNamedBy(const Node &statement) {
+  return statement[0].is(Syntax::Tuple) ? statement[0].children : std::vector{&statement[0]};
+}
+
 std::optional<uint64_t> integerValue(const Node &integer) {
   std::string_view digits = integer.text();
   bool isHex = digits.starts_with("0x");

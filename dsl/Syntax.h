@@ -42,7 +42,7 @@ enum class Syntax : uint8_t {
   Let,           ///< "let or var" target value
   Assign,        ///< target value
   Verify,        ///< condition message
-  Shape,         ///< Name value
+  Shape,         ///< (Name or Tuple) value
   Lower,         ///< (Name or Tuple) value
   LowerElements, ///< Name Group((Name or Spread)...) value
   Example,       ///< "== or fails" call expected
@@ -119,6 +119,9 @@ void walk(const Node &node, const std::function<void(const Node &)> &visit);
 
 /// Whether the last statement of `block` is an expression.
 bool endsInValue(const Node &block);
+
+/// The target of a Shape or a Lower, or its parts if it is a tuple.
+std::vector<Node *> resultsNamedBy(const Node &statement);
 
 /// The value of an Integer, or nothing if it needs more than 64 bits.
 std::optional<uint64_t> integerValue(const Node &integer);

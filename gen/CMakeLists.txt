@@ -1,39 +1,51 @@
+# The emitters, which the compiler also uses for plug-ins. Whatever links them brings LLVM's Support library.
 file(GLOB sources CONFIGURE_DEPENDS *.cpp)
+add_library(onnxrule_gen STATIC ${sources})
+target_link_libraries(onnxrule_gen PUBLIC onnxrule_dsl onnxrule_llvm)
+
+file(GLOB sources CONFIGURE_DEPENDS tool/*.cpp lsp/*.cpp)
 add_executable(onnxgen ${sources})
-target_link_libraries(onnxgen PRIVATE onnxrule_dsl onnxrule_llvm)
 # Static, so that an installed onnxgen needs no LLVM.
-target_link_libraries(onnxgen PRIVATE "${LLVM_LIBRARY_DIR}/libLLVMSupport.a" "${LLVM_LIBRARY_DIR}/libLLVMDemangle.a")
+foreach(part IN ITEMS SupportLSP Support Demangle)
+  target_link_libraries(onnxgen PRIVATE onnxrule_gen "${LLVM_LIBRARY_DIR}/libLLVM${part}.a")
+endforeach()
 
-# Makes the static library `name`, which defines rules::registerAll, from the rule files given as absolute paths.
-# The target `name`_sources generates its code, and `name`_ods lists the TableGen files for the caller.
-function(onnxrule_add_rules name)
-  set(folder "${CMAKE_CURRENT_BINARY_DIR}/${name}")
-  set(cpp "${folder}/register-all.cpp")
-  set(ods "")
-  set(paths "")
-  foreach(file IN LISTS ARGN)
-    file(RELATIVE_PATH path "${PROJECT_SOURCE_DIR}" "${file}")
-    list(APPEND paths "${path}")
-    cmake_path(REMOVE_EXTENSION path LAST_ONLY)
-    string(MAKE_C_IDENTIFIER "${path}" stem)
-    list(APPEND cpp "${folder}/${stem}.cpp")
-    list(APPEND ods "${folder}/${stem}.td")
-  endforeach()
-  add_custom_command(OUTPUT ${cpp} ${ods} "${folder}/operators.md" COMMAND onnxgen emit "${folder}" ${paths}
-    DEPENDS onnxgen ${ARGN} WORKING_DIRECTORY "${PROJECT_SOURCE_DIR}" COMMENT "Generating ${name}" VERBATIM)
-  add_custom_target(${name}_sources DEPENDS ${cpp} ${ods})
+file(GLOB_RECURSE rules CONFIGURE_DEPENDS RELATIVE "${PROJECT_SOURCE_DIR}" "${PROJECT_SOURCE_DIR}/rules/*.onnxrule")
+set(folder "${CMAKE_CURRENT_BINARY_DIR}/onnxrule_rules")
+set(cpp "${folder}/register-all.cpp")
+set(ods "")
+foreach(path IN LISTS rules)
+  cmake_path(REMOVE_EXTENSION path LAST_ONLY)
+  string(MAKE_C_IDENTIFIER "${path}" stem)
+  list(APPEND cpp "${folder}/${stem}.cpp")
+  list(APPEND ods "${folder}/${stem}.td")
+endforeach()
+set_property(GLOBAL PROPERTY ONNXRULE_ODS_FILES ${ods})
 
-  add_library(${name} STATIC ${cpp})
-  add_dependencies(${name} ${name}_sources)
-  target_link_libraries(${name} PUBLIC onnxrule_stage)
-  # A rule's time goes to the library that it calls, so optimizing it would only slow the build.
-  target_compile_options(${name} PRIVATE -O0 -Wno-unused)
-  set(${name}_ods "${ods}" PARENT_SCOPE)
-endfunction()
+# Beside the programs go copies of the rules as they were built in, and of what plug-ins and editors need.
+set(shared "${PROJECT_BINARY_DIR}/share/onnxrule")
+list(TRANSFORM rules PREPEND "${PROJECT_SOURCE_DIR}/")
+set(headers DType.h Value.h Descriptor.h Rule.h)
+list(TRANSFORM headers PREPEND "${CMAKE_CURRENT_SOURCE_DIR}/stage/")
+set(grammar "${CMAKE_CURRENT_SOURCE_DIR}/lsp/onnxrule.tmLanguage.json")
+add_custom_command(OUTPUT ${cpp} ${ods} "${folder}/operators.md"
+  COMMAND onnxgen emit "${folder}" rules
+  COMMAND "${CMAKE_COMMAND}" -E rm -rf "${shared}/rules"
+  COMMAND "${CMAKE_COMMAND}" -E copy_directory rules "${shared}/rules"
+  COMMAND "${CMAKE_COMMAND}" -E make_directory "${shared}/include/gen/stage"
+  COMMAND "${CMAKE_COMMAND}" -E copy ${headers} "${shared}/include/gen/stage"
+  COMMAND "${CMAKE_COMMAND}" -E copy "${grammar}" "${shared}"
+  COMMAND "${CMAKE_COMMAND}" -E true ${rules} # so that removing a file runs this again
+  DEPENDS onnxgen ${rules} ${headers} "${grammar}"
+  WORKING_DIRECTORY "${PROJECT_SOURCE_DIR}" COMMENT "Generating code from the rules" VERBATIM)
+add_custom_target(onnxrule_generated DEPENDS ${cpp} ${ods})
 
-file(GLOB_RECURSE rules CONFIGURE_DEPENDS "${PROJECT_SOURCE_DIR}/rules/*.onnxrule")
-onnxrule_add_rules(onnxrule_rules ${rules})
-add_custom_target(onnxrule_generated)
-add_dependencies(onnxrule_generated onnxrule_rules_sources)
-set_property(GLOBAL PROPERTY ONNXRULE_RULE_FILES ${rules})
-set_property(GLOBAL PROPERTY ONNXRULE_ODS_FILES ${onnxrule_rules_ods})
+add_library(onnxrule_rules STATIC ${cpp})
+add_dependencies(onnxrule_rules onnxrule_generated)
+target_link_libraries(onnxrule_rules PUBLIC onnxrule_stage)
+# A rule's time goes to the library that it calls, so optimizing it would only slow the build.
+target_compile_options(onnxrule_rules PRIVATE -O0 -Wno-unused)
+# What plug-ins call: the library of staged values, and the built-in rules' functions.
+foreach(prefix IN ITEMS _ZN8onnxrule5stage _ZNK8onnxrule5stage _ZN8onnxrule5rules2fn)
+  target_link_options(onnxrule_rules INTERFACE "LINKER:--undefined-glob=${prefix}*,--export-dynamic-symbol=${prefix}*")
+endforeach()

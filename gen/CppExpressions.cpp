@@ -53,11 +53,15 @@ bool hasEffects(const Node *node) {
   return node->is(Syntax::Block) || std::ranges::any_of(node->children, hasEffects);
 }
 
-} // namespace
-
-std::string globalName(std::string_view name) {
+std::string suffixed(std::string_view name) {
   // C++ reserves names that start with `_`.
   return name.starts_with('_') ? "v" + std::string(name) + "_0" : std::string(name) + "_";
+}
+
+} // namespace
+
+std::string globalName(const Node &declaration) {
+  return suffixed(declaration.text()) + (declaration.span.file->isOwn() ? "own" : "");
 }
 
 std::string typeMask(dsl::TypeMask types) {
@@ -72,7 +76,7 @@ const std::string &CppWriter::nameOf(const Symbol &symbol) {
   std::string &name = names[&symbol];
   if (name.empty()) {
     int count = ++uses[symbol.name];
-    name = globalName(symbol.name) + (count > 1 ? std::to_string(count) : "");
+    name = suffixed(symbol.name) + (count > 1 ? std::to_string(count) : "");
   }
   return name;
 }
@@ -87,9 +91,9 @@ std::string CppWriter::name(const Node &node) {
   case Symbol::Builtin:
     return "function(builtin::" + std::string(symbol.name) + ")";
   case Symbol::Function:
-    return "function(fn::" + globalName(symbol.name) + ")";
+    return "function(fn::" + globalName(*symbol.declaration) + ")";
   case Symbol::Constant:
-    return "fn::" + globalName(symbol.name) + "()";
+    return "fn::" + globalName(*symbol.declaration) + "()";
   default:
     return nameOf(symbol);
   }
@@ -206,7 +210,7 @@ std::string CppWriter::call(const Node &node) {
   if (callee && callee->role == Symbol::Builtin)
     return "call(builtin::" + std::string(callee->name) + ", " + items(arguments) + ")";
   if (callee && callee->role == Symbol::Function)
-    return "call(fn::" + globalName(callee->name) + ", " + items(arguments) + ")";
+    return "call(fn::" + globalName(*callee->declaration) + ", " + items(arguments) + ")";
   return inOrder(node.from(0).first(1), arguments, [&] {
     std::string code = "call(" + expression(node[0]);
     return code + ", " + items(arguments) + ")";

@@ -2,6 +2,7 @@
 #include "gen/Text.h"
 
 #include <algorithm>
+#include <utility>
 
 namespace onnxrule::gen {
 
@@ -157,8 +158,16 @@ std::string CppWriter::statement(const Node &node) {
   case Syntax::Verify:
     code += "verify(" + expression(node[0]);
     return code + ", " + thunk(node[1]) + ");\n";
-  case Syntax::Shape:
-    return code + "op.shape(" + std::to_string(node[0].symbol->position) + ", " + expression(node[1]) + ");\n";
+  case Syntax::Shape: {
+    std::string dims = expression(node[1]);
+    if (node[0].is(Syntax::Tuple)) {
+      std::string shared = temporary("dims");
+      code += "Value " + shared + " = " + std::exchange(dims, shared) + ";\n";
+    }
+    for (const Node *result : dsl::resultsNamedBy(node))
+      code += "op.shape(" + std::to_string(result->symbol->position) + ", " + dims + ");\n";
+    return code;
+  }
   case Syntax::LowerElements: {
     std::string element = "[&](Value position) {\n" + bind(node[1], "position");
     element += returning(node[2]) + "}";

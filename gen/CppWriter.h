@@ -8,9 +8,12 @@
 namespace onnxrule::gen {
 
 /// The C++ name of a `fn` or `const`, inside the namespace `fn`.
-std::string globalName(std::string_view name);
+std::string globalName(const dsl::Node &declaration);
 /// A `stage::TypeSet`.
 std::string typeMask(dsl::TypeMask types);
+
+/// The statements of a Rewrite's function, whose argument is `root`.
+std::string rewriteBody(const dsl::Node &rewrite);
 
 /// Gives code without indentation, in which each statement ends its line.
 class CppWriter {

@@ -36,7 +36,7 @@ std::string table(std::string_view type, const std::string &name, const Items &i
 // Functions and constants.
 
 std::string prototype(const Node &declaration) {
-  return "Value " + globalName(declaration.text()) + (declaration.is(Syntax::Function) ? "(Args args)" : "()");
+  return "Value " + globalName(declaration) + (declaration.is(Syntax::Function) ? "(Args args)" : "()");
 }
 
 /// Each file declares just what it uses, so that a new function elsewhere rebuilds nothing here.
@@ -118,98 +118,10 @@ std::string descriptor(const dsl::Version &version) {
 
 // Rewrites.
 
-/// Writes the statements that return `none` unless a pattern matches, and that declare its names.
-class PatternWriter {
-public:
-  explicit PatternWriter(CppWriter &writer) : writer(writer) {}
-
-  void matchCall(const Node &pattern, const std::string &call) {
-    bool takesRest = false;
-    for (size_t i = 0; const Node *operand : pattern[4].children) {
-      takesRest = operand->is(Syntax::OperandPattern) && operand->optional(2) && (*operand)[2].text() == "...";
-      std::string position = std::to_string(i++);
-      takesRest ? matchRest(*operand, call, position)
-                : matchOperand(*operand, call + ".listedOperand(" + position + ")");
-    }
-    if (!takesRest)
-      failIf("!" + call + ".endsAt(" + std::to_string(pattern[4].children.size()) + ")");
-    matchAttributes(pattern[5], call);
-  }
-
-  void bind(const Node *name, const std::string &value, bool isOperand) {
-    if (!name || !name->symbol)
-      return;
-    if (bound.insert(name->symbol).second)
-      code += writer.declare(*name->symbol, value);
-    else if (const std::string &earlier = writer.nameOf(*name->symbol); isOperand)
-      failIf(earlier + ".object != " + value + ".object");
-    else
-      failIf("!holds(equal(" + earlier + ", " + value + "))");
-  }
-
-  void failIf(const std::string &condition) { code += "if (" + condition + ") return none;\n"; }
-
-  std::string code;
-
-private:
-  void matchOperand(const Node &pattern, const std::string &value) {
-    if (pattern.is(Syntax::OperandPattern)) {
-      bool mustBeKnown = pattern.optional(0), mayBeAbsent = pattern.optional(2);
-      if (mustBeKnown)
-        failIf((mayBeAbsent ? "!" + value + ".isNone() && " : "") + "!isKnown(" + value + ")");
-      else if (!mayBeAbsent)
-        failIf(value + ".isNone()");
-      return bind(&pattern[1], value, true);
-    }
-    const dsl::Operator &op = *pattern[3].symbol->op;
-    std::string producer = writer.temporary("producer");
-    code += "const Call *" + producer + " = producerOf(" + value + ", " + cppString(op.domain) + ", " +
-            cppString(op.name) + (pattern.optional(0) || pattern.optional(2) ? ", true);\n" : ", false);\n");
-    failIf("!" + producer);
-    bind(pattern.optional(1), value, true);
-    matchCall(pattern, "(*" + producer + ")");
-  }
-
-  void matchRest(const Node &pattern, const std::string &call, const std::string &first) {
-    std::string rest = writer.temporary("rest"), operand = call + ".listedOperand(i)";
-    code += "Value " + rest + " = newList();\nfor (size_t i = " + first + "; !" + call + ".endsAt(i); ++i) {\n";
-    if (pattern.optional(0))
-      failIf("!isKnown(" + operand + ")");
-    code += "push(" + rest + ", " + operand + ");\n}\n";
-    bind(&pattern[1], rest, true);
-  }
-
-  void matchAttributes(const Node &patterns, const std::string &call) {
-    std::vector<std::string> named;
-    for (const Node *pattern : patterns.children) {
-      if (pattern->is(Syntax::Fields))
-        continue;
-      named.push_back(cppString(pattern->text()));
-      std::string value = call + ".attribute(" + named.back() + ")";
-      if (pattern->optional(0))
-        failIf("!holds(equal(" + value + ", " + writer.expression((*pattern)[0]) + "))");
-      bind(pattern->optional(1) ? pattern->optional(1) : pattern, value, false);
-    }
-    for (const Node *pattern : patterns.children)
-      if (pattern->is(Syntax::Fields))
-        bind(&(*pattern)[0], call + ".attributesExcept({" + joined(named, std::identity()) + "})", false);
-  }
-
-  CppWriter &writer;
-  std::set<const Symbol *> bound;
-};
-
 std::string rewriteFunction(const Node &rewrite) {
-  CppWriter writer;
-  PatternWriter pattern(writer);
-  pattern.code = CppWriter::frame(rewrite) + writer.givens(rewrite);
-  pattern.bind(rewrite[0].optional(1), "root.result()", true);
-  pattern.matchCall(rewrite[0], "root");
-  if (rewrite.optional(1))
-    pattern.failIf("!holds(" + writer.expression(rewrite[1]) + ")");
   return "\n" + origin(rewrite) +
-         indented("Value rewrite_" + std::string(rewrite.text()) + "(const Call &root) {\n" + pattern.code +
-                  writer.returning(rewrite[2]) + "}\n");
+         indented("Value rewrite_" + std::string(rewrite.text()) + "(const Call &root) {\n" + rewriteBody(rewrite) +
+                  "}\n");
 }
 
 std::string rewriteDescriptor(const Node *rewrite) {
@@ -228,6 +140,14 @@ std::string outputName(const dsl::RuleFile &file) {
   for (char &character : name)
     character = std::isalnum(character & 0xFF) ? character : '_';
   return std::isdigit(name[0]) ? "_" + name : name;
+}
+
+void checkOutputNames(const std::vector<const dsl::RuleFile *> &files) {
+  std::map<std::string, const dsl::RuleFile *> names;
+  for (const dsl::RuleFile *file : files)
+    if (auto [other, isNew] = names.emplace(outputName(*file), file); !isNew)
+      throw std::runtime_error(file->source.path + " and " + other->second->source.path + " would both be written to " +
+                               other->first + ".cpp; rename one");
 }
 
 std::string emitCppBody(const dsl::Version &version) {
@@ -255,23 +175,25 @@ std::string emitCpp(const dsl::RuleFile &file) {
     }
   }
   auto reference = [](const dsl::Version *version) { return namespaceOf(*version) + "::descriptor"; };
-  std::string members, tables = table("Descriptor", "operators", file.versions, reference, "operators", members);
+  std::string members = ".libraryPath = " + cppString(file.source.libraryPath);
+  std::string tables = table("Descriptor", "operators", file.versions, reference, "operators", members);
   tables += table("Rewrite", "rewrites", rewrites, rewriteDescriptor, "rewrites", members);
 
   return "// Generated by onnxgen. Edit the rule file instead.\n#include \"gen/stage/Rule.h\"\n\n#include <limits>\n\n"
          "namespace onnxrule::rules {\nusing namespace stage;\n\nconstexpr const char *file = " +
          cppString(file.source.path) + ";\n\nnamespace fn {\n" + prototypes(file) + functions +
          "} // namespace fn\n\nnamespace {\n" + rules + "\n" + indented(tables) + "} // namespace\n\n" +
-         ruleSetDeclaration(file) + " = {" + members.erase(0, 2) + "};\n\n} // namespace onnxrule::rules\n";
+         ruleSetDeclaration(file) + " = {" + members + "};\n\n} // namespace onnxrule::rules\n";
 }
 
-std::string emitRegistration(const dsl::Database &database) {
-  auto declaration = [](const dsl::RuleFile &file) { return ruleSetDeclaration(file) + ";\n"; };
-  auto addition = [](const dsl::RuleFile &file) { return "  registry.add(file_" + outputName(file) + ");\n"; };
-  return "// Generated by onnxgen.\n#include \"gen/Rules.h\"\n#include \"gen/stage/Registry.h\"\n\n"
+std::string emitRegistration(const std::vector<const dsl::RuleFile *> &files) {
+  auto declaration = [](const dsl::RuleFile *file) { return ruleSetDeclaration(*file) + ";\n"; };
+  auto address = [](const dsl::RuleFile *file) { return "  &file_" + outputName(*file) + ",\n"; };
+  return "// Generated by onnxgen.\n#include \"gen/stage/Descriptor.h\"\n\n"
          "namespace onnxrule::rules {\nusing namespace stage;\n\n" +
-         joined(database.files, declaration, "") + "\nvoid registerAll(Registry &registry) {\n" +
-         joined(database.files, addition, "") + "}\n\n} // namespace onnxrule::rules\n";
+         joined(files, declaration, "") + "\nconstexpr const RuleSet *sets[] = {\n" + joined(files, address, "") +
+         "};\n\nextern \"C\" [[gnu::visibility(\"default\")]] const RuleSets onnxrule_rule_sets = sets;\n\n"
+         "} // namespace onnxrule::rules\n";
 }
 
 } // namespace onnxrule::gen

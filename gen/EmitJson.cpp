@@ -162,11 +162,55 @@ Json operatorOf(const dsl::Operator &op) {
                 {"versions", arrayOf(op.versions, versionOf)}};
 }
 
+Json patternOf(const Node *pattern) {
+  const Node &node = *pattern;
+  if (node.is(dsl::Syntax::OperandPattern))
+    return Object{{"name", node[1].isWildcard() ? nullptr : text(node[1].text())},
+                  {"known", node.optional(0) != nullptr},
+                  {"optional", node.optional(2) && node[2].text() == "?"},
+                  {"variadic", node.optional(2) && node[2].text() == "..."}};
+  Object required;
+  for (const Node *attribute : node[5].children)
+    if (attribute->is(dsl::Syntax::AttributePattern) && attribute->optional(0))
+      if (std::optional<ExampleValue> value = dsl::evaluateLiteral((*attribute)[0]))
+        required[std::string(attribute->text())] = exampleValue(*value);
+  return Object{{"name", node.optional(1) ? text(node[1].text()) : nullptr},
+                {"domain", node[3].symbol->op->domain},
+                {"operator", text(node[3].text())},
+                {"operands", arrayOf(node[4].children, patternOf)},
+                {"attributes", std::move(required)}};
+}
+
+/// The numbers that `code` holds, and the functions and constants that it reaches.
+void collectNumbers(const Node &code, std::set<const Node *> &seen, std::set<double> &numbers) {
+  dsl::walk(code, [&](const Node &node) {
+    if (node.is(dsl::Syntax::Integer) || node.is(dsl::Syntax::Float))
+      if (double number = node.is(dsl::Syntax::Float) ? *dsl::floatValue(node) : double(*dsl::integerValue(node));
+          std::isfinite(number))
+        numbers.insert(number);
+    if (node.symbol && (node.symbol->role == dsl::Symbol::Function || node.symbol->role == dsl::Symbol::Constant) &&
+        seen.insert(node.symbol->declaration).second)
+      collectNumbers(*node.symbol->declaration, seen, numbers);
+  });
+}
+
+Json rewriteOf(const Node &rewrite) {
+  std::set<const Node *> seen;
+  std::set<double> numbers;
+  if (rewrite.optional(1))
+    collectNumbers(rewrite[1], seen, numbers);
+  return located(
+      rewrite,
+      Object{{"name", text(rewrite.text())}, {"pattern", patternOf(&rewrite[0])}, {"numbers", Array(numbers)}});
+}
+
 } // namespace
 
 std::string emitJson(const dsl::Database &database) {
   Array examples, functions, rewrites;
   for (const dsl::RuleFile &file : database.files) {
+    if (!file.isNamed)
+      continue;
     dsl::forEachExample(file, [&](const Node &example, const dsl::Version *enclosing) {
       examples.push_back(exampleOf(dsl::evaluateExample(example, enclosing)));
     });
@@ -174,7 +218,7 @@ std::string emitJson(const dsl::Database &database) {
       if (node->is(dsl::Syntax::Function))
         functions.push_back(located(*node, Object{{"name", text(node->text())}}));
       if (node->is(dsl::Syntax::Rewrite))
-        rewrites.push_back(located(*node, Object{{"name", text(node->text())}, {"root", text((*node)[0][3].text())}}));
+        rewrites.push_back(rewriteOf(*node));
     }
   }
   return llvm::formatv("{0:1}\n", Json(Object{{"operators", arrayOf(database.operators, operatorOf)},

@@ -75,9 +75,10 @@ std::string emitMarkdown(const dsl::Database &database) {
       examples[&dsl::exampleVersion(*example[0][0].symbol->op, enclosing)] += std::string(example.span.text) + "\n";
     });
   std::map<std::pair<std::string_view, std::string_view>, const dsl::Operator *> sorted;
-  for (const dsl::Operator &op : database.operators)
-    if (!op.newest().isInternal)
-      sorted[{op.domain, op.name}] = &op;
+  for (const dsl::RuleFile &file : database.files)
+    for (const dsl::Version *version : file.versions)
+      if (file.isNamed && !version->isInternal)
+        sorted[{version->op->domain, version->op->name}] = version->op;
 
   std::string overview = "# Operators\n\n`onnxgen docs` writes this page from the rules.\n\n"
                          "| Operator | Opsets | Summary |\n|---|---|---|\n";

@@ -1,13 +1,6 @@
-// The entry point of the C++ that `onnxgen emit` writes.
+// The entry point of the C++ that `onnxgen emit` writes: of the built-in rules, and of each plug-in.
 #pragma once
 
-namespace onnxrule::stage {
-class Registry;
-} // namespace onnxrule::stage
+#include "gen/stage/Descriptor.h"
 
-namespace onnxrule::rules {
-
-/// Adds the operators and rewrites of every rule file.
-void registerAll(stage::Registry &registry);
-
-} // namespace onnxrule::rules
+extern "C" const onnxrule::stage::RuleSets onnxrule_rule_sets;

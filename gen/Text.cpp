@@ -2,6 +2,7 @@
 #include "dsl/Source.h"
 
 #include <algorithm>
+#include <llvm/ADT/StringRef.h>
 
 namespace onnxrule::gen {
 
@@ -29,6 +30,11 @@ std::string indented(std::string_view code) {
     depth += line.ends_with('{');
   }
   return result;
+}
+
+std::string onOneLine(std::string_view source) {
+  auto code = [](std::string_view line) { return llvm::StringRef(line).split(" # ").first.trim().str(); };
+  return joined(dsl::split(source, '\n'), code, " ");
 }
 
 std::string firstSentence(std::string_view documentation) {

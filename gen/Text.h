@@ -22,6 +22,8 @@ std::string joined(const Items &items, Describe describe, std::string_view separ
 std::string cppString(std::string_view text);
 /// Indents by the braces that end and start lines.
 std::string indented(std::string_view code);
+/// Source text without its comments, and with one space for each line break.
+std::string onOneLine(std::string_view source);
 /// The first sentence of `documentation`, on one line.
 std::string firstSentence(std::string_view documentation);
 

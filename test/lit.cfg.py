@@ -19,6 +19,8 @@ config.test_exec_root = str(build / "test")
 config.environment["PATH"] = os.pathsep.join([str(build / "bin"), config.llvm_tools, config.environment["PATH"]])
 config.environment["PYTHONPATH"] = str(build / "python")
 config.environment["ONNXRULE_CACHE_SIZE"] = "0"
+config.environment["ONNXRULE_PYTHON"] = config.python
+config.environment["XDG_CACHE_HOME"] = str(build / "test/cache")
 config.substitutions += [
     ("%rules", shlex.quote(str(tests.parent / "rules"))),
     ("%python", shlex.quote(config.python)),

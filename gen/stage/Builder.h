@@ -10,12 +10,29 @@ namespace onnxrule::stage {
 
 using Values = std::vector<Value>;
 
+/// One try of a rewrite at a call of its root.
+struct RewriteAttempt {
+  const Rewrite *rewrite = nullptr;
+  std::string node;
+  /// Why it did not fire. Empty if it did.
+  std::string obstacle;
+  /// How many of the tests of its pattern and its `when` passed before that.
+  int step = 0;
+};
+
+/// For seeing what rewrites do.
+struct RewriteControl {
+  std::vector<const Rewrite *> disabled;
+  std::function<void(const RewriteAttempt &)> observe;
+};
+
 struct BuildOptions {
   bool applyRewrites = true;
   /// What rules see as `cpu`: a `record` of integers, or `none`.
   Value hardware;
   /// Also check the indices that a rule's `verify`s should keep in range.
   bool checkAllIndices = false;
+  RewriteControl rewrites;
 };
 
 /// One node of a model.

@@ -68,6 +68,8 @@ class Call;
 /// One version of an operator.
 struct Descriptor {
   static constexpr int forever = 1 << 30;
+  /// The opset of a call that a rule makes. Only it has the internal operators.
+  static constexpr int opsetOfRules = forever - 1;
 
   std::string_view domain; ///< Empty for ONNX's own.
   std::string_view name;
@@ -138,10 +140,12 @@ public:
 
 /// The operators and rewrites of one rule file.
 struct RuleSet {
+  /// The file's path among the built-in rules. Empty for a user's own.
+  std::string_view libraryPath;
   std::span<const Descriptor> operators;
   std::span<const Rewrite> rewrites;
 };
 
-class Registry;
+using RuleSets = std::span<const RuleSet *const>;
 
 } // namespace onnxrule::stage

@@ -4,13 +4,21 @@
 
 namespace onnxrule::stage {
 
-void Registry::add(const RuleSet &rules) {
-  for (const Descriptor &descriptor : rules.operators) {
-    entries[{descriptor.domain, descriptor.name}].versions.push_back(&descriptor);
-    all.push_back(&descriptor);
+void Registry::add(RuleSets added) {
+  for (const RuleSet *set : added) {
+    if (!set->libraryPath.empty())
+      std::erase_if(sets, [&](const RuleSet *earlier) { return earlier->libraryPath == set->libraryPath; });
+    sets.insert(std::ranges::upper_bound(sets, set->libraryPath, {}, &RuleSet::libraryPath), set);
   }
-  for (const Rewrite &rewrite : rules.rewrites)
-    entries[{rewrite.domain, rewrite.root}].rewrites.push_back(&rewrite);
+  entries.clear();
+  all.clear();
+  allRewrites.clear();
+  for (const RuleSet *set : sets) {
+    for (const Descriptor &descriptor : set->operators)
+      entries[{descriptor.domain, descriptor.name}].versions.push_back(all.emplace_back(&descriptor));
+    for (const Rewrite &rewrite : set->rewrites)
+      entries[{rewrite.domain, rewrite.root}].rewrites.push_back(allRewrites.emplace_back(&rewrite));
+  }
 }
 
 const Registry::Entry &Registry::entryOf(std::string_view domain, std::string_view name) const {
@@ -21,7 +29,7 @@ const Registry::Entry &Registry::entryOf(std::string_view domain, std::string_vi
 
 const Descriptor *Registry::find(std::string_view domain, std::string_view name, int64_t opset) const {
   for (const Descriptor *version : entryOf(domain, name).versions)
-    if (!version->isInternal && version->since <= opset && opset < version->until)
+    if (version->isInternal ? opset == Descriptor::opsetOfRules : version->since <= opset && opset < version->until)
       return version;
   return nullptr;
 }

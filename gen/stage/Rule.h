@@ -130,13 +130,17 @@ const Call *producerOf(Value operand, std::string_view domain, std::string_view 
 bool isKnown(Value value);
 /// Whether a condition is known to hold: `when c` is `holds(c)`, and `attr = literal` is `holds(equal(attr, literal))`.
 bool holds(Value condition);
+/// Notes why a rewrite does not fire, and gives `none`. `step` counts the tests that it passed.
+Value missed(int step, std::string_view reason);
+/// The same for a part of the `when`, whose value is `condition`.
+Value missed(int step, std::string_view source, Value condition);
 /// `cpu`
 Value hardware();
 
 /// The built-in functions, under their names in the language.
 namespace builtin {
 // NOLINTBEGIN(readability-identifier-naming)
-Value known(Args), is_known(Args), proven(Args), error(Args);
+Value known(Args), is_known(Args), proven(Args), error(Args), print(Args);
 Value abs(Args), sqrt(Args), floor(Args), ceil(Args), round(Args), min(Args), max(Args), rem(Args), bitcast(Args),
     type_of(Args);
 Value len(Args), sum(Args), product(Args), any(Args), all(Args), zip(Args), enumerate(Args), reverse(Args),

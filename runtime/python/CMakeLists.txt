@@ -13,7 +13,7 @@ target_compile_options(onnxrule_python PRIVATE -O2 -DNDEBUG -fvisibility=hidden)
 set_target_properties(onnxrule_python PROPERTIES OUTPUT_NAME _native.abi3 LIBRARY_OUTPUT_DIRECTORY "${package}")
 
 file(MAKE_DIRECTORY "${package}")
-file(GLOB sources CONFIGURE_DEPENDS onnxrule/*.py onnxrule/*.pyi onnxrule/py.typed)
+file(GLOB sources CONFIGURE_DEPENDS onnxrule/*.py onnxrule/*.pyi onnxrule/py.typed onnxrule/authoring)
 foreach(source IN LISTS sources ITEMS "${CMAKE_RUNTIME_OUTPUT_DIRECTORY}")
   cmake_path(GET source FILENAME name)
   file(CREATE_LINK "${source}" "${package}/${name}" SYMBOLIC)

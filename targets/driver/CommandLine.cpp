@@ -30,15 +30,23 @@ Compiles an ONNX model into a library, with a C header beside it.
   --growing-cache    append to a decoder's cache in place, in memory that has room for more
   --precision NAME   f32 (the default), or bf16, which rounds the factors of products with weights
   --prefix NAME      what the library's C functions start with (default: from the library's name)
+  --rules PATH       add the operators and rewrites of a rule file or folder; may be repeated; needs a C++ compiler
   --header FILE      the C header (default: the library's name, with .h)
   --depfile FILE     list the files that were read, as a rule for Make or Ninja
   -O0                turn off rewrites, fusion and tuning
   --check            then compare the library with ONNX Runtime, through the Python package
-  --emit STAGE       stop and print onnx, lowered, fused, scheduled, loops, llvm or asm;
+  --emit STAGE       stop and print onnx, lowered, fused, dot (a picture), scheduled, loops, llvm or asm;
                      or spirv or hsaco, which write the GPU's kernels into the folder that -o names
   -q, --quiet        print no progress and no summary
   -h, --help
   --version
+
+for writing rewrites:
+  --log-rewrites          print each rewrite that fires
+  --why NAME              print, for each node at the root of this rewrite, whether it fires and why not
+  --disable-rewrite NAME  switch it off
+  --rewrites-for NAME     have rewrites see this CPU, or gpu, in place of the target
+  --probe NAME            read paths of models from standard input, and say in JSON how near each is to firing it
 
 examples:
   onnx-compile resnet.onnx                                  # writes resnet.so and resnet.h
@@ -51,8 +59,8 @@ The exit status is 1 if the model or an option is refused, 3 if --check finds a 
 [[noreturn]] void fail(const llvm::Twine &message) { throw stage::CompileError(message.str()); }
 
 Stage parseStage(llvm::StringRef name) {
-  constexpr llvm::StringLiteral names[] = {"onnx", "lowered", "fused", "scheduled", "loops",
-                                           "llvm", "asm",     "spirv", "hsaco"};
+  constexpr llvm::StringLiteral names[] = {"onnx",  "lowered", "fused", "dot",   "scheduled",
+                                           "loops", "llvm",    "asm",   "spirv", "hsaco"};
   const auto *found = llvm::find(names, name);
   if (found == std::end(names))
     fail("unknown stage '" + name + "' for --emit: use one of " + llvm::join(llvm::ArrayRef(names), ", "));
@@ -129,9 +137,13 @@ void chooseOutputs(Request &request) {
       fail("--depfile '" + request.depfile + "' would overwrite another output");
     written.push_back(request.depfile);
   }
-  for (const std::string &path : written)
+  for (const std::string &path : written) {
     if (llvm::sys::fs::equivalent(path, request.input))
       fail("writing '" + path + "' would overwrite the model");
+    for (const std::string &rules : request.rules)
+      if (llvm::sys::fs::equivalent(path, rules))
+        fail("writing '" + path + "' would overwrite the rules");
+  }
 }
 
 } // namespace
@@ -151,7 +163,13 @@ Request parseCommandLine(int argc, char **argv) {
     Overridable,
     GrowingCache,
     Header,
-    Depfile
+    Depfile,
+    Rules,
+    Log,
+    Why,
+    Disable,
+    RewritesFor,
+    Probe
   };
   constexpr option options[] = {{"output", required_argument, nullptr, 'o'},
                                 {"target", required_argument, nullptr, Target},
@@ -169,6 +187,12 @@ Request parseCommandLine(int argc, char **argv) {
                                 {"help", no_argument, nullptr, 'h'},
                                 {"version", no_argument, nullptr, Version},
                                 {"arch", required_argument, nullptr, Arch},
+                                {"rules", required_argument, nullptr, Rules},
+                                {"log-rewrites", no_argument, nullptr, Log},
+                                {"why", required_argument, nullptr, Why},
+                                {"disable-rewrite", required_argument, nullptr, Disable},
+                                {"rewrites-for", required_argument, nullptr, RewritesFor},
+                                {"probe", required_argument, nullptr, Probe},
                                 {}};
   Request request;
   std::vector<std::string> inputs;
@@ -231,6 +255,24 @@ Request parseCommandLine(int argc, char **argv) {
     case 'q':
       request.isQuiet = true;
       break;
+    case Rules:
+      request.rules.emplace_back(value);
+      break;
+    case Log:
+      request.logsRewrites = true;
+      break;
+    case Why:
+      request.explained.emplace_back(value);
+      break;
+    case Disable:
+      request.disabled.emplace_back(value);
+      break;
+    case RewritesFor:
+      request.rewritesFor = value;
+      break;
+    case Probe:
+      request.probed = value;
+      break;
     case 'h':
       return {.reply = usage};
     case Version:
@@ -242,6 +284,11 @@ Request parseCommandLine(int argc, char **argv) {
     }
   }
   inputs.insert(inputs.end(), argv + optind, argv + argc);
+  if (!request.probed.empty()) {
+    if (!inputs.empty() || request.check)
+      fail("--probe reads its models from standard input, and cannot go with --check");
+    return request;
+  }
   if (inputs.empty())
     fail("no model given: see --help");
   if (inputs.size() > 1)

@@ -5,11 +5,12 @@
 #include <map>
 #include <set>
 #include <string>
+#include <vector>
 
 namespace onnxrule::driver {
 
 /// What to write, in the order of the pipeline.
-enum class Stage : uint8_t { Onnx, Lowered, Fused, Scheduled, Loops, Llvm, Assembly, Spirv, Hsaco, Library };
+enum class Stage : uint8_t { Onnx, Lowered, Fused, Picture, Scheduled, Loops, Llvm, Assembly, Spirv, Hsaco, Library };
 
 enum class Linkage : uint8_t { Shared, Static, Object };
 
@@ -29,6 +30,14 @@ struct Request {
   std::string architecture;
   std::map<std::string, int64_t> dims;
   std::set<std::string> overridable;
+  /// Files and folders of rules to add.
+  std::vector<std::string> rules;
+  /// The names of rewrites.
+  std::vector<std::string> disabled, explained;
+  std::string probed;
+  bool logsRewrites = false;
+  /// The hardware that rewrites see, if not the target's: the name of a CPU, or "gpu".
+  std::string rewritesFor;
   Stage stage = Stage::Library;
   bool optimize = true;
   bool usesBf16 = false;

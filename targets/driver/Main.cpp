@@ -4,6 +4,8 @@
 #include "targets/driver/Library.h"
 #include "targets/driver/Link.h"
 #include "targets/driver/OutputFile.h"
+#include "targets/driver/Picture.h"
+#include "targets/driver/Rewrites.h"
 #include "targets/driver/Summary.h"
 #include "targets/driver/Terminal.h"
 #include "targets/gpu/Compile.h"
@@ -116,12 +118,21 @@ void compile(const Request &request) {
                                       : request.target == "rocm" ? rocm::createBackend(request.architecture)
                                                                  : nullptr;
 
+  std::vector<std::string> ruleFiles = graph::addRules(request.rules);
+  RewriteWatch watch(request);
+  auto loweringFor = [&](const Variant &variant) {
+    return watch.steer({request.optimize, gpu ? std::nullopt : std::optional(variant.cpu), !request.optimize});
+  };
+  if (!request.probed.empty())
+    return probeRewrite(request.probed, loweringFor(variants.front()));
+
   showProgress("reading the model");
   // Taking these apart again would only cost time.
   mlir::MLIRContext &context = *graph::createContext().release();
   importer::Facts facts;
   mlir::ModuleOp module =
       importer::importModel(context, request.input, {request.dims, request.overridable}, &facts).release();
+  llvm::append_range(facts.files, ruleFiles);
   if (request.stage == Stage::Onnx) {
     graph::inferShapes(module);
     return writeText(request.output, graph::printModule(module));
@@ -135,16 +146,18 @@ void compile(const Request &request) {
   // Rewrites read the hardware's description, so each CPU starts from the graph.
   for (Variant &variant : variants) {
     showProgress("applying rules");
-    program = graph::lowerToProgram(
-        module, {request.optimize, gpu ? std::nullopt : std::optional(variant.cpu), !request.optimize});
+    program = graph::lowerToProgram(module, loweringFor(variant));
+    watch.finish();
     if (request.growsCaches)
       caches = growCaches(program);
-    if (request.stage == Stage::Fused) {
+    if (request.stage == Stage::Fused || request.stage == Stage::Picture) {
       kernels::foldEmptyReductions(program);
       kernels::removeDeadCode(program);
       if (request.optimize)
         kernels::fuse(program);
     }
+    if (request.stage == Stage::Picture)
+      return writeText(request.output, drawProgram(program));
     if (request.stage <= Stage::Fused)
       return writeText(request.output, graph::printProgram(context, program));
 
@@ -169,6 +182,8 @@ void compile(const Request &request) {
                                     "--target=" + request.target};
   for (const auto &[name, size] : request.dims)
     words.push_back("--dim=" + name + "=" + std::to_string(size));
+  for (const std::string &rules : request.rules)
+    words.push_back("--rules=" + rules);
   if (!request.optimize)
     words.emplace_back("-O0");
   words.insert(words.end(), {"--", request.input, request.output});

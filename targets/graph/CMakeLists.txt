@@ -53,4 +53,4 @@ onnxrule_tablegen("${CMAKE_CURRENT_SOURCE_DIR}/kernel/Kernel.td" kernel/Kernel
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp)
 add_library(onnxrule_graph STATIC ${sources} ${generated})
 onnxrule_use_mlir(onnxrule_graph)
-target_link_libraries(onnxrule_graph PUBLIC onnxrule_onnx_ops onnxrule_rules onnxrule_stage)
+target_link_libraries(onnxrule_graph PUBLIC onnxrule_onnx_ops onnxrule_rules onnxrule_stage onnxrule_gen)

@@ -1,7 +1,7 @@
 // The steps from a module of the onnx dialect to a lowered program.
 #pragma once
 
-#include "gen/stage/Program.h"
+#include "gen/stage/Builder.h"
 #include "targets/cpu/Description.h"
 
 #include <mlir/IR/BuiltinOps.h>
@@ -11,6 +11,10 @@
 #include <string>
 
 namespace onnxrule::graph {
+
+/// Adds the operators and rewrites of these files or folders, for contexts made later. Gives the files that it read,
+/// other than the built-in ones. Throws CompileError.
+std::vector<std::string> addRules(const std::vector<std::string> &paths);
 
 /// A context that knows the onnx dialect, with an operation for each rule.
 std::unique_ptr<mlir::MLIRContext> createContext();
@@ -23,6 +27,7 @@ struct LowerOptions {
   /// What rewrites see as `cpu`. Absent for a GPU.
   std::optional<cpu::Description> cpu;
   bool checkAllIndices = false;
+  stage::RewriteControl rewrites;
 };
 
 /// Stages the rule of each operation in the module's one function. The program does not refer to the module, but may

@@ -61,7 +61,8 @@ public:
       : function(function), observe(observe), current(function),
         builder(rules(), {.applyRewrites = options.applyRewrites,
                           .hardware = hardwareRecord(options.cpu),
-                          .checkAllIndices = options.checkAllIndices}) {}
+                          .checkAllIndices = options.checkAllIndices,
+                          .rewrites = options.rewrites}) {}
 
   stage::Program run() {
     try {

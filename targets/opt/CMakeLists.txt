@@ -1,7 +1,3 @@
-add_library(onnxrule_opt STATIC Opt.cpp)
-onnxrule_use_mlir(onnxrule_opt)
-target_link_libraries(onnxrule_opt PUBLIC MLIR LLVM)
-target_link_libraries(onnxrule_opt PUBLIC onnxrule_graph onnxrule_kernels onnxrule_cpu)
-
 add_executable(onnx-opt Main.cpp)
-target_link_libraries(onnx-opt PRIVATE onnxrule_opt)
+onnxrule_use_mlir(onnx-opt)
+target_link_libraries(onnx-opt PRIVATE onnxrule_graph onnxrule_kernels onnxrule_cpu MLIR LLVM)

@@ -79,6 +79,9 @@ def lint(files):
         results["ruff format"] = succeeds("ruff", "format", "--quiet", "--diff", *python)
         results["ruff check"] = succeeds("ruff", "check", "--quiet", *python)
         results["mypy"] = succeeds("mypy", "--no-error-summary")
+    if rules := [file for file in files if file.suffix == ".onnxrule" and not file.is_relative_to(ROOT / "test/dsl")]:
+        results["onnxgen fmt"] = succeeds("onnxgen", "fmt", "--check", *rules)
+        results["onnxgen check"] = succeeds("onnxgen", "check", "--strict", *rules)
     return results
 
 

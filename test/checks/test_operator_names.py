@@ -21,7 +21,7 @@ TOKEN = re.compile(
 def operators():
     """ONNX's own, and the internal ones of the rules."""
     names = {schema.name for schema in onnx.defs.get_all_schemas_with_history()}
-    return (names | {operator["name"] for operator in database()["operators"]}) - ALLOWED
+    return (names | {name for _, name in database().operators}) - ALLOWED
 
 
 def names_in(source, operators):

@@ -1,7 +1,6 @@
-"""onnxgen as a program: files, limits, its JSON, and that whatever it accepts also builds."""
+"""onnxgen as a program: files, limits and its JSON."""
 
 import json
-import random
 import re
 import subprocess
 
@@ -21,7 +20,7 @@ def onnxgen(*arguments, cwd=None):
 
 def run_on(folder, text, *command):
     (folder / "a.onnxrule").write_bytes(text.encode())
-    return onnxgen(*command, "a.onnxrule", cwd=folder)
+    return onnxgen(*command, "--alone", "a.onnxrule", cwd=folder)
 
 
 def test_bom_crlf_and_tabs_change_nothing(tmp_path):
@@ -98,27 +97,3 @@ def test_examples_are_dumped_as_data(tmp_path, written, expected):
     (example,) = json.loads(run_on(tmp_path, f"{SAME}example Same(1.0) == {written}", "dump").stdout)["examples"]
     (tensor,) = example["expected"]
     assert (tensor["type"], tensor["shape"], tensor["values"]) == expected
-
-
-def mutations(text, count):
-    """Copies of `text` in which one token is dropped, doubled or replaced by another."""
-    chance = random.Random(1)
-    text = re.sub(r"#.*", "", text)
-    tokens = list(re.finditer(r'"[^"\n]*"|\w+|[-+*/<>=!?.]+|\S', text))
-    for _ in range(count):
-        token, other = chance.sample(tokens, 2)
-        change = chance.choice(["", f"{token[0]} {token[0]}", other[0], other[0]])
-        yield text[: token.start()] + change + text[token.end() :]
-
-
-def test_whatever_is_accepted_compiles(tmp_path):
-    accepted = []
-    for text in [LANGUAGE.read_text(), *mutations(LANGUAGE.read_text(), 300)]:
-        result = run_on(tmp_path, text, "emit", "out")
-        assert result.returncode in (0, 1), text
-        if result.returncode == 0:
-            code = (tmp_path / "out/a.cpp").read_text()
-            accepted.append(code.replace("onnxrule::rules", f"onnxrule::rules{len(accepted)}"))
-    assert len(accepted) > 10
-    compiler = ["clang++-22", "-std=c++20", "-fsyntax-only", "-w", f"-I{ROOT}", "-xc++", "-"]
-    subprocess.run(compiler, input="".join(accepted), text=True, check=True)

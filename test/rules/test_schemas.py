@@ -10,7 +10,8 @@ import onnx
 import pytest
 from onnx.defs import OpSchema
 
-from support.rules import TYPE_CODES, operators, rule_type_name, ruled_operators, version_at
+from onnxrule.authoring.database import TYPE_CODES, rule_type_name
+from support.rules import operators, ruled_operators, version_at
 
 SCHEMAS = defaultdict(list)
 for one in sorted(onnx.defs.get_all_schemas_with_history(), key=lambda schema: schema.since_version):

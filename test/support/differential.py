@@ -12,9 +12,9 @@ import numpy as np
 import pytest
 
 import onnxrule
+from onnxrule.authoring.compiling import in_mode
 from support.compare import difference
 from support.expressions import Builder, const, dynamic, op, optional, sequence
-from support.graphs import with_constant_inputs, with_unknown_dims
 from support.peer import peer_session
 
 __all__ = [
@@ -56,12 +56,7 @@ def build(results, opset, ml_opset):
 
 def run(built, mode, **options):
     """Runs a built model in one of the modes "static", "unknown" (dims), "constant" (inputs) and "O0"."""
-    model, feed = {
-        "static": lambda: (built.model, built.feed),
-        "O0": lambda: (built.model, built.feed),
-        "unknown": lambda: (with_unknown_dims(built.model, built.resizable), built.feed),
-        "constant": lambda: with_constant_inputs(built.model, built.feed),
-    }[mode]()
+    model, feed = in_mode(built, mode)
     return onnxrule.InferenceSession(model.SerializeToString(), optimize=mode != "O0", **options).run(None, feed)
 
 

@@ -1,10 +1,19 @@
-"""Reads ONNX's test data, and varies models so that they reach other paths of the compiler."""
+"""Reads ONNX's test data."""
 
-import numpy as np
 import onnx
-from onnx import helper, numpy_helper
+from onnx import numpy_helper
 
-from support.compare import is_float
+from onnxrule.authoring.graphs import copy_of, required_inputs, with_constant_inputs, with_unknown_dims
+
+__all__ = [
+    "copy_of",
+    "nodes_of",
+    "read_data_sets",
+    "read_value",
+    "required_inputs",
+    "with_constant_inputs",
+    "with_unknown_dims",
+]
 
 
 def nodes_of(model):
@@ -14,11 +23,6 @@ def nodes_of(model):
         for node in pending.pop().node:
             yield node
             pending += [attribute.g for attribute in node.attribute if attribute.HasField("g")]
-
-
-def required_inputs(model):
-    defaults = {tensor.name for tensor in model.graph.initializer}
-    return [value for value in model.graph.input if value.name not in defaults]
 
 
 def read_value(path, declared):
@@ -42,33 +46,3 @@ def read_data_sets(model, folder):
         (read(data, "input", required_inputs(model)), list(read(data, "output", model.graph.output).values()))
         for data in sorted(folder.glob("test_data_set_*"))
     ]
-
-
-def copy_of(model):
-    copy = onnx.ModelProto()
-    copy.CopyFrom(model)
-    return copy
-
-
-def with_constant_inputs(model, feed):
-    """The model with its tensor inputs turned into initializers, and what is left of the feed."""
-    model, feed = copy_of(model), dict(feed)
-    for value in list(model.graph.input):
-        if value.name in feed and value.type.HasField("tensor_type"):
-            model.graph.initializer.append(numpy_helper.from_array(np.asarray(feed.pop(value.name)), value.name))
-            model.graph.input.remove(value)
-    model.ir_version = max(model.ir_version, 4)  # before that, every initializer had to be an input
-    return model, feed
-
-
-def with_unknown_dims(model, names=None):
-    """The model with every dim of the named inputs, or else of its float inputs, left open."""
-    model = copy_of(model)
-    for value in required_inputs(model):
-        if not value.type.HasField("tensor_type"):
-            continue
-        tensor = value.type.tensor_type
-        if is_float(helper.tensor_dtype_to_np_dtype(tensor.elem_type)) if names is None else value.name in names:
-            for dim in tensor.shape.dim:
-                dim.Clear()
-    return model

@@ -1,13 +1,8 @@
-"""The rule database, as `onnxgen dump` gives it."""
+"""The database of the built-in rules."""
 
-import json
-import math
-import re
-import subprocess
 from functools import cache
 
-import onnx
-
+from onnxrule.authoring.database import Database
 from support.paths import ROOT
 
 # The operators that the importer handles itself.
@@ -16,13 +11,13 @@ BUILT_IN = {("", "Constant")}
 
 @cache
 def database():
-    return json.loads(subprocess.run(["onnxgen", "dump", ROOT / "rules"], check=True, stdout=subprocess.PIPE).stdout)
+    return Database([ROOT / "rules"])
 
 
 @cache
 def operators():
     """The versions of each operator that models can use, oldest first, by (domain, name)."""
-    return {(op["domain"], op["name"]): op["versions"] for op in database()["operators"] if not op["internal"]}
+    return {key: op["versions"] for key, op in database().operators.items() if not op["internal"]}
 
 
 def ruled_operators():
@@ -30,23 +25,5 @@ def ruled_operators():
 
 
 def version_at(key, opset):
-    covering = (one for one in operators()[key] if one["since"] <= opset < (one["until"] or math.inf))
-    return next(covering, None)
-
-
-@cache
-def newest_opsets():
-    """By domain, the newest opset that the onnx package or a rule knows."""
-    newest = {domain: last for domain, (_, last) in onnx.defs.C.schema_version_map().items()}
-    for (domain, _), versions in operators().items():
-        newest[domain] = max(newest.get(domain, 1), versions[-1]["since"])
-    return newest
-
-
-def rule_type_name(onnx_name):
-    """ONNX's name of an element type, such as "float16", as rules write it."""
-    name = {"float": "f32", "double": "f64", "bfloat16": "bf16"}.get(onnx_name, onnx_name)
-    return re.sub("^(float|uint|int)", lambda match: match[0][0], name)
-
-
-TYPE_CODES = {rule_type_name(name.lower()): code for name, code in onnx.TensorProto.DataType.items()}
+    version = database().version_at(key, opset)
+    return None if version and (version["until"] or opset + 1) <= opset else version

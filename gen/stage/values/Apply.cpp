@@ -8,55 +8,6 @@ namespace onnxrule::stage {
 
 namespace {
 
-/// Rewrites stop here, in case they undo one another.
-constexpr int deepestRewrite = 8;
-
-/// The right side of a rewrite in place of the results that it gives.
-Values replaced(Values results, Value replacement) {
-  bool givesSeveral = results.size() > 1 && replacement.is(Kind::Tuple);
-  Values given = givesSeveral || results[0].is(Kind::List) ? partsOf(replacement) : Values{replacement};
-  if (results[0].is(Kind::List))
-    return {listOf(given)};
-  for (size_t position = 0; position < std::min(results.size(), given.size()); ++position) {
-    Value &result = results[position];
-    if (!result.is(Kind::Tensor) || given[position].isNone())
-      continue;
-    int rank = tensorOf(result)->rank();
-    result = toTensor(given[position], tensorOf(result)->type);
-    if (tensorOf(result)->rank() != rank)
-      reject("a rewrite changed the rank of a result");
-  }
-  return results;
-}
-
-Values tryRewrites(const Call &root) {
-  Context &state = context();
-  const Values &results = root.state.results;
-  if (!state.options.applyRewrites || state.rewriteDepth >= deepestRewrite)
-    return results;
-  Scoped depth(state.rewriteDepth, state.rewriteDepth + 1);
-  for (const Rewrite *rewrite : state.registry.rewritesOf(root.state.descriptor)) {
-    Region attempt;
-    Values rewritten;
-    try {
-      Enter enter(attempt);
-      Frame frame(rewrite->file, rewrite->line);
-      Value replacement = rewrite->apply(root);
-      if (replacement.isNone())
-        continue;
-      rewritten = replaced(results, replacement);
-    } catch (const RuleError &error) {
-      // The operator's own rule accepted the node, so a right side that cannot be had only means no match.
-      if (!error.isFailure)
-        throw;
-      continue;
-    }
-    adopt(attempt);
-    return rewritten;
-  }
-  return results;
-}
-
 Values applyToRanked(const Descriptor &descriptor, const Arguments &arguments) {
   Call::State &state = *keep(
       Call::State{descriptor, arguments.operands, arguments.opset, arguments.outputCount, context().graphLoopDepth});
@@ -116,24 +67,8 @@ Value callOperator(std::string_view domain, std::string_view name, Items operand
       fields.push_back(attribute);
   }
   Values results =
-      applyOperator(*descriptor, {expand(operands), fields, Descriptor::forever - 1, outputCount, Caller::Rule});
+      applyOperator(*descriptor, {expand(operands), fields, Descriptor::opsetOfRules, outputCount, Caller::Rule});
   return results.size() == 1 ? results[0] : tupleOf(std::move(results));
 }
-
-const Call *producerOf(Value operand, std::string_view domain, std::string_view name, bool mayBeShared) {
-  auto found = operand.is(Kind::Tensor) ? context().provenance.find(tensorOf(operand)) : context().provenance.end();
-  if (found == context().provenance.end())
-    return nullptr;
-  for (const Call *producer : found->second.producers) {
-    const Call::State &state = producer->state;
-    // Each iteration of a loop is another use of what was made outside it.
-    bool isShared = found->second.uses > 1 || state.graphLoopDepth != context().graphLoopDepth;
-    if (state.descriptor.name == name && state.descriptor.domain == domain && (mayBeShared || !isShared))
-      return producer;
-  }
-  return nullptr;
-}
-
-Value hardware() { return context().options.hardware; }
 
 } // namespace onnxrule::stage

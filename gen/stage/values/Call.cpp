@@ -95,8 +95,18 @@ Value Call::lowerElements(size_t result, Callback<Value> element) {
 
 Value Call::lower(size_t result, Value value) {
   const Parameter &parameter = state.descriptor.results[result];
-  if (!parameter.isVariadic)
-    return state.results[result] = fitResult(*this, parameter, value);
+  if (!parameter.isVariadic) {
+    Value fitted = state.results[result] = fitResult(*this, parameter, value);
+    if (Value declared = state.shapes[result];
+        context().options.checkAllIndices && !declared.isNone() && fitted.is(Kind::Tensor)) {
+      Value actual = field(fitted, "shape");
+      verify(equal(actual, declared), [&] {
+        return interpolate({text("`" + std::string(parameter.name) + "` is lowered with shape "), actual,
+                            text(", but its rule gives it the shape "), declared});
+      });
+    }
+    return fitted;
+  }
   Values items;
   for (Value item : itemsOf(value))
     items.push_back(fitResult(*this, parameter, item));

@@ -40,6 +40,8 @@ struct Arguments {
   size_t outputCount;
   Caller caller;
 };
+/// The results of a call, or what the first rewrite that fires there gives for them.
+Values tryRewrites(const Call &root);
 /// Stages the rule and then the rewrites rooted at it. Gives a value for each result of the descriptor.
 Values applyOperator(const Descriptor &descriptor, const Arguments &arguments);
 /// Tensors with a larger id are made after this call.

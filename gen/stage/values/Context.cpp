@@ -4,6 +4,7 @@
 #include "gen/stage/values/Scalars.h"
 
 #include <algorithm>
+#include <filesystem>
 
 namespace onnxrule::stage {
 
@@ -62,6 +63,12 @@ Message forRun(const Message &reason) {
   Message result = plainMessage(context().nodeName + " (" + std::string(context().operatorName) + "): ");
   result.text += reason.text;
   result.arguments = reason.arguments;
+  if (!context().frames.empty()) {
+    // Without the folders, which say nothing where the model runs.
+    auto [path, line] = context().frames.back();
+    std::string file = std::filesystem::path(path).filename();
+    result.text += plainMessage(" [rule at " + file + ":" + std::to_string(line) + "]").text;
+  }
   return result;
 }
 

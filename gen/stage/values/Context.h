@@ -77,6 +77,8 @@ struct Context {
   int learnedBounds = 0;
   int graphLoopDepth = 0;
   int rewriteDepth = 0;
+  /// Of the innermost rewrite that is being tried.
+  RewriteAttempt attempt;
   int64_t seedSites = 0;
 
   static inline Context *current = nullptr;
@@ -108,7 +110,7 @@ struct RuleError : CompileError {
 /// Reports that the code being staged fails whenever it runs.
 [[noreturn]] void fail(const Message &reason);
 [[noreturn]] void fail(const std::string &reason);
-/// The reason with the node's name before it.
+/// The reason with the node's name before it, and the rule's line after it.
 Message forRun(const Message &reason);
 /// Plain text, in which no byte is taken for a mark.
 Message plainMessage(std::string_view text);

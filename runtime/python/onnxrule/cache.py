@@ -70,6 +70,16 @@ def _read_dependencies(depfile: Path) -> list[Path]:
     return [Path(re.sub(r"[\\$](.)", r"\1", line)) for line in lines]
 
 
+def _rule_files(arguments: Sequence[str]) -> set[Path]:
+    """Those that are named, and the rest of a copy of the built-in rules that they lie in."""
+    named = [Path(argument.removeprefix("--rules=")) for argument in arguments if argument.startswith("--rules=")]
+    libraries = [
+        folder for path in named for folder in path.resolve().parents if (folder / "std/types.onnxrule").exists()
+    ]
+    found = (file for path in named + libraries for file in (path.rglob("*.onnxrule") if path.is_dir() else [path]))
+    return {file.resolve() for file in found if file.is_file()}
+
+
 def _as_file(model: Path | bytes, folder: Path) -> Path:
     if isinstance(model, Path):
         return model
@@ -82,7 +92,12 @@ class _Cache:
         self.folder, self.limit = folder, limit
 
     def load(self, model: Path | bytes, arguments: Sequence[str], load: Load) -> None:
-        digest = self.digest(model)
+        rules = _rule_files(arguments)
+
+        def digests() -> list[object]:
+            return [self.digest(model), *((str(file), self.digest(file)) for file in sorted(rules))]
+
+        digest = digests()
         key = _key(digest, list(arguments), _cpu(), _compiler())
         if self.load_entry(key, model, load):
             return
@@ -95,9 +110,9 @@ class _Cache:
             load(library)
             # The model is loaded, so a failure from here on only costs a later start its time.
             with contextlib.suppress(OSError):
-                data = _read_dependencies(depfile)[1:]
+                data = [path for path in _read_dependencies(depfile)[1:] if path.resolve() not in rules]
                 name = self.library_name(key, data)
-                is_unchanged = self.digest(model) == digest and all(path.stat().st_ctime_ns < start for path in data)
+                is_unchanged = digests() == digest and all(path.stat().st_ctime_ns < start for path in data)
                 if is_unchanged and library.stat().st_size <= self.limit:
                     if data:
                         needs = [str(path.relative_to(source.parent)) for path in data]

@@ -105,6 +105,7 @@ def main() -> None:
     parser.add_argument("--cpu")
     parser.add_argument("--target", default="cpu")
     parser.add_argument("--dim", action="append", default=[])
+    parser.add_argument("--rules", action="append", default=[])
     parser.add_argument("-O0", dest="optimize", action="store_false")
     arguments = parser.parse_args()
     dims = {name: int(size) for name, size in (dim.rsplit("=", 1) for dim in arguments.dim)}
@@ -118,7 +119,7 @@ def main() -> None:
             print(f"matches ONNX Runtime, with a relative error of {error:.1e}")
             return
         options = {"target": arguments.target, "cpu": arguments.cpu, "optimize": arguments.optimize, "dims": dims}
-        culprit = find_culprit(model, feed, options)
+        culprit = find_culprit(model, feed, {**options, "rules": arguments.rules})
     except Exception as fault:  # ONNX Runtime's errors have no narrower base class.
         sys.exit(f"onnx-compile: error: cannot check the library: {' '.join(str(fault).split())}")
     print(f"onnx-compile: error: differs from ONNX Runtime by a relative {error:.1e}; {culprit}", file=sys.stderr)

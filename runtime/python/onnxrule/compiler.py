@@ -3,9 +3,10 @@
 import os
 import signal
 import subprocess
+import sys
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
-from typing import TypedDict, Unpack
+from typing import TextIO, TypedDict, Unpack
 
 from onnxrule.errors import CompileError, InternalError
 
@@ -26,6 +27,8 @@ class CompileOptions(TypedDict, total=False):
     precision: str | None
     overridable: Iterable[str] | None
     growing_cache: bool | None
+    rules: StrPath | Sequence[StrPath] | None
+    """Files or folders of rules."""
 
 
 def arguments_for(options: CompileOptions) -> list[str]:
@@ -36,6 +39,10 @@ def arguments_for(options: CompileOptions) -> list[str]:
     arguments += sorted(f"--dim={name}={size}" for name, size in (options.get("dims") or {}).items())
     names = options.get("overridable") or ()
     arguments += sorted(f"--overridable={name}" for name in ([names] if isinstance(names, str) else names))
+    rules = options.get("rules") or ()
+    arguments += [
+        f"--rules={Path(path).absolute()}" for path in ([rules] if isinstance(rules, str | os.PathLike) else rules)
+    ]
     if options.get("growing_cache"):
         arguments.append("--growing-cache")
     if options.get("optimize") not in (None, True):
@@ -43,7 +50,8 @@ def arguments_for(options: CompileOptions) -> list[str]:
     return arguments
 
 
-def run_compiler(model: StrPath, library: StrPath, arguments: Sequence[str]) -> None:
+def run_compiler(model: StrPath, library: StrPath, arguments: Sequence[str], log: TextIO | None = None) -> None:
+    """What rules print goes to `log`, or else to standard error."""
     command = [COMPILER, Path(model).absolute(), "-o", Path(library).absolute(), "--quiet"]
     result = subprocess.run(
         [*map(str, command), *arguments], stdin=subprocess.DEVNULL, capture_output=True, text=True, errors="replace"
@@ -53,6 +61,8 @@ def run_compiler(model: StrPath, library: StrPath, arguments: Sequence[str]) -> 
         raise InternalError(f"onnx-compile crashed ({signal.strsignal(-result.returncode)}): {message}")
     if result.returncode > 0:
         raise (CompileError if result.returncode == 1 else InternalError)(message.removeprefix("onnx-compile: "))
+    if message:
+        print(message, file=log or sys.stderr)
 
 
 def compile_model(model: StrPath, library: StrPath, **options: Unpack[CompileOptions]) -> None:

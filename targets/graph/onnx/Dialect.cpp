@@ -37,7 +37,7 @@ void onnx::ONNXDialect::initialize() {
   auto accept = [](mlir::Operation *) { return mlir::success(); };
   for (const stage::Descriptor *descriptor : rules().operators()) {
     std::string name = operationName(*descriptor);
-    if (!descriptor->isInternal && !getContext()->isOperationRegistered(name))
+    if (!getContext()->isOperationRegistered(name))
       registerDynamicOp(mlir::DynamicOpDefinition::get(llvm::StringRef(name).split('.').second, this, accept, accept));
   }
 }
@@ -45,7 +45,7 @@ void onnx::ONNXDialect::initialize() {
 stage::Registry &rules() {
   static stage::Registry registry = [] {
     stage::Registry builtin;
-    onnxrule::rules::registerAll(builtin);
+    builtin.add(onnxrule_rule_sets);
     return builtin;
   }();
   return registry;
@@ -57,7 +57,7 @@ std::string operationName(const stage::Descriptor &descriptor) {
 
 int64_t opsetOf(mlir::Operation *op) {
   auto opset = op->getAttrOfType<mlir::IntegerAttr>(opsetKey);
-  return opset ? opset.getValue().getSExtValue() : stage::Descriptor::forever - 1;
+  return opset ? opset.getValue().getSExtValue() : stage::Descriptor::opsetOfRules;
 }
 
 const stage::Descriptor *descriptorOf(mlir::Operation *op) {

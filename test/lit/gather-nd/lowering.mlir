@@ -14,8 +14,8 @@
 // CHECK-DAG:     %[[ROW:.*]] = arith.select %{{.*}}, %[[FIRST_FROM_END]], %[[FIRST]]
 // CHECK-DAG:     %[[COLUMN:.*]] = arith.select %{{.*}}, %[[SECOND_FROM_END]], %[[SECOND]]
 // CHECK-DAG:     kernel.load %[[DATA]][%[[ROW]], %[[COLUMN]], %[[J]]] if %
-// CHECK-DAG:     kernel.check {{.*}} is outside an axis of size 3"(%[[FIRST]] : i64)
-// CHECK-DAG:     kernel.check {{.*}} is outside an axis of size 4"(%[[SECOND]] : i64)
+// CHECK-DAG:     kernel.check {{.*}} is outside an axis of size 3 [rule at axes.onnxrule:{{[0-9]+}}]"(%[[FIRST]] : i64)
+// CHECK-DAG:     kernel.check {{.*}} is outside an axis of size 4 [rule at axes.onnxrule:{{[0-9]+}}]"(%[[SECOND]] : i64)
 // CHECK-NOT:   kernel.map
 // CHECK:       return %[[Y]]
 func.func @static(%data: tensor<3x4x5xf32>, %indices: tensor<7x2xi64>) -> tensor<*xf32> {
