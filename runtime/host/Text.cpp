@@ -2,6 +2,7 @@
 #include "runtime/host/Host.h"
 
 #include <algorithm>
+#include <bit>
 
 namespace onnxrule::runtime {
 
@@ -19,8 +20,22 @@ int64_t onnxrule_host_string_size(CallHeader *call, int64_t text) { return std::
 
 int64_t onnxrule_host_string_find_space(CallHeader *call, int64_t text, int64_t begin, int64_t wanted) {
   std::string_view bytes = Call::of(call).text(text);
-  const char *first = bytes.begin() + std::clamp<int64_t>(begin, 0, std::ssize(bytes));
-  return std::find_if(first, bytes.end(), [&](char byte) { return isSpace(byte) == (wanted != 0); }) - bytes.begin();
+  int64_t size = std::ssize(bytes), at = std::clamp<int64_t>(begin, 0, size);
+  // Where a word ends is hard to predict, so a vector of bytes is tested at once. The last one overlaps the one before.
+  constexpr int64_t width = 16;
+  using Bytes = unsigned char __attribute__((ext_vector_type(width)));
+  using Flags = bool __attribute__((ext_vector_type(width)));
+  while (wanted != 0 && size >= width && at < size) {
+    int64_t start = std::min(at, size - width);
+    Bytes some;
+    memcpy(&some, bytes.data() + start, width);
+    auto spaces = std::bit_cast<uint16_t>(__builtin_convertvector((some == ' ') | (some - '\t' <= '\r' - '\t'), Flags));
+    if (unsigned hits = spaces >> (at - start))
+      return at + std::countr_zero(hits);
+    at = start + width;
+  }
+  auto isWanted = [&](char byte) { return isSpace(byte) == (wanted != 0); };
+  return std::find_if(bytes.begin() + at, bytes.end(), isWanted) - bytes.begin();
 }
 
 int64_t onnxrule_host_string_slice(CallHeader *call, int64_t text, int64_t begin, int64_t end) {

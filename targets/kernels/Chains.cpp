@@ -278,7 +278,7 @@ private:
       for (; granules > 0; granules = granules * 3 / 4) {
         Chain chain =
             startChain(last, llvm::ArrayRef(order).take_front(level), order[level], granule, granules * granule);
-        if (!keepsReuse(chain.last(), chain))
+        if (!keepsReuse(chain.last(), chain) || !keepsVectors(chain.last()))
           break;
         grow(chain, earlier);
         chain.leastGranules = granules;
@@ -312,6 +312,29 @@ private:
       bool mayBeShort = runTimeAxes > 1 && block <= static_cast<double>(chain.room);
       return block >= std::min(whole, minReuse) && !mayBeShort;
     });
+  }
+
+  /// Whether a block still fills vectors, where it is written and where it transposes, and holds whole tiles of a stencil.
+  bool keepsVectors(const Member &member) {
+    constexpr double minRun = 16;
+    Tensor *map = member.map;
+    auto innermostOf = [](const Tensor *tensor) {
+      Order order = withoutUnitAxes(tensor, orderOf(tensor));
+      return order.empty() ? -1 : order.back();
+    };
+    for (int axis = 0; axis < map->rank(); ++axis) {
+      const Span &span = member.region[axis];
+      if (span.isWhole())
+        continue;
+      auto readsAlong = [&](Expr load) {
+        return isLarge(load->tensor) && indicesOf(load)[innermostOf(load->tensor)] == map->indices[axis];
+      };
+      if (estimateLarge(span.room) < minRun && (axis == innermostOf(map) || llvm::any_of(loadsOf(map), readsAlong)))
+        return false;
+      if (asInt(mod(span.start, intConst(granuleOf(map->body, map->indices[axis])))) != 0 && isStencil(map->body))
+        return false;
+    }
+    return true;
   }
 
   /// What the chain reads of a map that nothing else reads.
@@ -367,7 +390,7 @@ private:
         continue;
       double bytes = estimateRoom(*region) * byteSize(map->type);
       double repetition = items * bytes / std::max(estimateBytes(map), 1.0);
-      if (repetition > maxRepetition || !keepsReuse({map, *region}, chain))
+      if (repetition > maxRepetition || !keepsReuse({map, *region}, chain) || !keepsVectors({map, *region}))
         continue;
       chain.members.push_back({map, *region});
       double weights = bytesRead(chain, [](Tensor *source) { return source->isKnown; });

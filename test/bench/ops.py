@@ -5,6 +5,7 @@ import re
 import statistics
 import sys
 from functools import partial
+from pathlib import Path
 
 import numpy as np
 
@@ -27,7 +28,7 @@ def parse(arguments):
     parser.add_argument("-k", type=re.compile, default="", metavar="REGEX", help='selects cases, such as "Conv.*large"')
     parser.add_argument("--seconds", type=float, default=0.12, help="the time to spend on each row")
     parser.add_argument("--cpu", help="the CPU to compile for")
-    parser.add_argument("--save", metavar="FOLDER", help="also write each model there, to look into with onnx-compile")
+    parser.add_argument("--save", type=Path, metavar="FOLDER", help="also write each model there, to look into with onnx-compile")
     return parser.parse_args(arguments)
 
 
@@ -42,7 +43,9 @@ def mismatch(name, actual, expected):
             found = layout_difference(ours, theirs, "output")
         else:
             floats = isinstance(theirs, np.ndarray) and is_float(theirs.dtype)
-            found = difference(ours, theirs, 1e-3, TOLERANCE * float(np.abs(theirs).max() if floats else 1))
+            # ONNX Runtime alone rounds that operator's activations to bytes.
+            share = 0.05 if name == "DynamicQuantizeLSTM" else TOLERANCE
+            found = difference(ours, theirs, 1e-3, share * float(np.abs(theirs).max() if floats else 1))
         if found:
             return found
     return None
@@ -60,8 +63,8 @@ def measure(job, options):
     built.declare_outputs(expected)
     model = built.model.SerializeToString()
     if options.save:
-        with open(f"{options.save}/{name} {size.name}.onnx".replace(" ", "_"), "wb") as file:
-            file.write(model)
+        options.save.mkdir(parents=True, exist_ok=True)
+        (options.save / f"{name} {size.name}.onnx".replace(" ", "_")).write_bytes(model)
     try:
         ours = onnxrule.InferenceSession(model, threads=1, cpu=options.cpu)
         if found := mismatch(name, ours.run(None, built.feed), expected):

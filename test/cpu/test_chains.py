@@ -61,3 +61,8 @@ def test_queries_that_see_no_key():
         shares /= shares.sum(-1, keepdims=True)
     results = attention(q, k, v, mask), attention(q, k, v, mask, without_nan=True)
     check(*results, expected=[shares @ v, np.nan_to_num(shares) @ v])
+
+
+def test_a_block_keeps_whole_vectors_and_tiles(schedule):
+    """The result of a lone convolution is transposed, and one channel of it is not worth a block."""
+    assert not [line for line in schedule(conv(normal(1, 64, 56, 56), 64, 64, 3, 3)) if "[1, 1, extent, 56]" in line]

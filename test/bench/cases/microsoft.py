@@ -23,9 +23,9 @@ def byte_tokens(s):
 
 
 def quantized(operator, *operands, **attributes):
-    """Each operand and the result have the same scale and zero point."""
+    """The result's scale leaves no ties, which rounding errors would break either way."""
     scaled = [each for operand in operands for each in (operand, STEP, UNSIGNED)]
-    return getattr(microsoft, operator)(*scaled, STEP, UNSIGNED, **attributes)
+    return getattr(microsoft, operator)(*scaled, 0.0537, UNSIGNED, **attributes)
 
 
 def angles(s):
