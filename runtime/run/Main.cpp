@@ -233,7 +233,13 @@ bool runDataSet(const LoadedModel &model, const Options &options, const fs::path
     printBenchmark(run, options.seconds);
   if (options.bench && *model.deviceName())
     printDeviceCounts(run, model.deviceName());
-  if (options.profile)
+  auto runOnThreads = [&](int threads, const onnxrule_run_options *runOptions) {
+    LoadedModel crowded(options.model, threads, options.device ? options.device->c_str() : nullptr);
+    Outputs dropped(crowded, inputs, runOptions);
+  };
+  if (options.profile == ProfileView::Scaling)
+    printScaling(run, runOnThreads, options.seconds, info);
+  else if (options.profile)
     printProfile(run, options.seconds, info, *options.profile);
   if (!options.trace.empty()) {
     trace.record(run, info);

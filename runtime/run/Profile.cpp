@@ -10,7 +10,7 @@ namespace onnxrule::runtime {
 namespace {
 
 constexpr size_t maxProfiledRuns = 1000;
-constexpr std::array<int64_t, 2> teamSizes = {16, 64};
+constexpr std::array<int, 2> teamSizes = {16, 64};
 
 /// The launches of one run, in `records`, whose memory is reused.
 void runRecording(const RunOnce &run, std::vector<onnxrule_launch_record> &records) {
@@ -40,7 +40,7 @@ double largestShare(const onnxrule_launch_record &record, int64_t threads) {
 /// One place in the model that launches a kernel, summed over its calls in a run.
 struct Site {
   std::string name;
-  size_t calls = 0;
+  size_t launch = 0, calls = 0;
   int64_t tasks = 0;
   double microseconds = 0, operations = 0, bytes = 0;
   /// For each of `teamSizes`, the sum of the calls' largest shares.
@@ -73,14 +73,12 @@ Profile measure(const RunOnce &run, double seconds, const onnxrule_info &info) {
   for (const onnxrule_launch_record &record : records) {
     Site &site = sites[record.launch];
     ++site.calls;
-    site.tasks = record.tasks;
     site.operations += double(record.operations);
     site.bytes += double(record.bytes);
-    for (size_t team = 0; team < teamSizes.size(); ++team)
-      site.shares[team] += largestShare(record, teamSizes[team]);
   }
   Profile profile{.wholeRun = median(runTimes), .runs = runTimes.size()};
   for (auto &[launch, site] : sites) {
+    site.launch = launch;
     site.name = nameOfLaunch(info, launch);
     site.microseconds = median(timesBySite[launch]);
     profile.inKernels += site.microseconds;
@@ -114,9 +112,9 @@ void printTimes(const Profile &profile) {
   std::printf("  in kernels, of %.2f for a run (%zu runs)\n", profile.wholeRun, profile.runs);
 }
 
-void printScaling(Profile profile) {
+void printShares(Profile profile) {
   std::ranges::sort(profile.sites, std::greater(), [](const Site &site) { return site.microsecondsOn(1); });
-  std::printf("%12s %9s %2ld %9s %2ld %9s  %s\n", "us on 1", "on", teamSizes[0], "on", teamSizes[1], "tasks", "nodes");
+  std::printf("%12s %9s %2d %9s %2d %9s  %s\n", "us on 1", "on", teamSizes[0], "on", teamSizes[1], "tasks", "nodes");
   for (const Site &site : profile.sites)
     std::printf("%12.2f %12.2f %12.2f %9ld  %s\n", site.microseconds, site.microsecondsOn(0), site.microsecondsOn(1),
                 site.tasks, site.name.c_str());
@@ -126,7 +124,7 @@ void printScaling(Profile profile) {
     for (const Site &site : profile.sites)
       time += site.microsecondsOn(team);
     double speedUp = (outsideKernels + profile.inKernels) / time;
-    std::printf("%ld threads: at best %.1f times the speed of one, with each busy %.0f%% of the time\n",
+    std::printf("%d threads: at best %.1f times the speed of one, with each busy %.0f%% of the time\n",
                 teamSizes[team], speedUp, 100 * speedUp / double(teamSizes[team]));
   }
 }
@@ -147,11 +145,26 @@ std::string jsonString(std::string_view text) {
 
 void printProfile(const RunOnce &run, double seconds, const onnxrule_info &info, ProfileView view) {
   Profile profile = measure(run, seconds, info);
-  if (view == ProfileView::Scaling)
-    return printScaling(profile);
   if (view == ProfileView::SlowestFirst)
     std::ranges::sort(profile.sites, std::greater(), &Site::microseconds);
   printTimes(profile);
+}
+
+void printScaling(const RunOnce &run, const RunOnThreads &runOnThreads, double seconds, const onnxrule_info &info) {
+  Profile profile = measure(run, seconds, info);
+  for (size_t team = 0; team < teamSizes.size(); ++team) {
+    // Some kernels size their tasks by the number of threads.
+    std::vector<onnxrule_launch_record> records;
+    runRecording([&](const onnxrule_run_options *options) { runOnThreads(teamSizes[team], options); }, records);
+    for (const onnxrule_launch_record &record : records) {
+      auto site = std::ranges::lower_bound(profile.sites, static_cast<size_t>(record.launch), {}, &Site::launch);
+      if (site == profile.sites.end() || site->launch != static_cast<size_t>(record.launch))
+        continue;
+      site->tasks = record.tasks;
+      site->shares[team] += largestShare(record, teamSizes[team]);
+    }
+  }
+  printShares(profile);
 }
 
 void Trace::record(const RunOnce &run, const onnxrule_info &info) {

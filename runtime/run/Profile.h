@@ -10,8 +10,12 @@ namespace onnxrule::runtime {
 
 enum class ProfileView { SlowestFirst, AsLaunched, Scaling };
 
-/// Repeats the run for about `seconds`. Scaling needs a model that runs on one thread.
+/// Repeats the run for about `seconds`.
 void printProfile(const RunOnce &run, double seconds, const onnxrule_info &info, ProfileView view);
+
+/// Times `run`, which has one thread, and divides each kernel as a run with that many threads does.
+using RunOnThreads = std::function<void(int threads, const onnxrule_run_options *)>;
+void printScaling(const RunOnce &run, const RunOnThreads &runOnThreads, double seconds, const onnxrule_info &info);
 
 /// Runs and their kernels, in Chrome's trace format, which Perfetto reads.
 class Trace {

@@ -28,7 +28,9 @@ def parse(arguments):
     parser.add_argument("-k", type=re.compile, default="", metavar="REGEX", help='selects cases, such as "Conv.*large"')
     parser.add_argument("--seconds", type=float, default=0.12, help="the time to spend on each row")
     parser.add_argument("--cpu", help="the CPU to compile for")
-    parser.add_argument("--save", type=Path, metavar="FOLDER", help="also write each model there, to look into with onnx-compile")
+    parser.add_argument(
+        "--save", type=Path, metavar="FOLDER", help="also write each model there, to look into with onnx-compile"
+    )
     return parser.parse_args(arguments)
 
 
