@@ -111,6 +111,9 @@ Polynomial::Polynomial(Expr expr) {
   for (Expr summand : expr->op == Op::Add ? ExprSpan(expr->operands) : ExprSpan(&expr, 1))
     if (Term term = termOf(summand); term.coefficient != 0)
       terms.push_back(std::move(term));
+  // A bound that was learned after the sum was made may have pinned some of its atoms to constants.
+  if (std::ranges::adjacent_find(terms, std::not_fn(comesFirst)) != terms.end())
+    normalize();
 }
 
 void Polynomial::normalize() {

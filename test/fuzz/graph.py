@@ -1,4 +1,4 @@
-"""A random graph under construction. ONNX Runtime computes each proposed node, and those that it refuses are dropped."""
+"""A random graph under construction. ONNX Runtime computes each proposed node, or refuses it."""
 
 from dataclasses import dataclass, replace
 

@@ -100,3 +100,9 @@ def test_a_window_bounds_the_dims_of_its_input():
     x = normal(1, 2, 9)
     windows = op.Conv(op.Conv(x, const(normal(2, 2, 3))), const(normal(2, 2, 5)))
     check(op.Slice(x, [1], [99], [2]), op.Reshape(op.Reshape(windows, [0, -1]), op.Shape(windows)))
+
+
+def test_a_bound_that_makes_a_dim_constant():
+    """The filters take two channels, so the slice is known to end at 5."""
+    x = op.Slice(normal(1, 7, 8, 16), [2, 0], [5, 99], [1, 2], [2, 2])
+    check(op.Conv(x, const(normal(2, 2, 1, 1))), op.Reshape(op.Transpose(x, perm=[2, 0, 3, 1]), [-1, 16, 2]))
