@@ -1,6 +1,8 @@
 # Lays out an importable package in python/onnxrule of the build folder.
 find_package(Python3 3.11 COMPONENTS Interpreter Development.Module NumPy)
-if(NOT Python3_FOUND OR Python3_NumPy_VERSION VERSION_LESS 2)
+if(SKBUILD AND NOT Python3_FOUND)
+  message(FATAL_ERROR "Building onnxrule needs Python's headers. On Debian 12, run:\n  sudo apt-get install python3-dev\n")
+elseif(NOT Python3_FOUND OR Python3_NumPy_VERSION VERSION_LESS 2)
   message(STATUS "The Python package will not be built: set Python3_EXECUTABLE to a Python that has NumPy 2")
   return()
 endif()

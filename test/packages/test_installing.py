@@ -7,11 +7,12 @@ import sys
 from pathlib import Path
 
 import numpy as np
+import onnx
 import pytest
 from huggingface_hub.constants import HF_HUB_CACHE
 
 from models.sources import embeddings, encoder_path, tokenize
-from support.command import execute
+from support.command import execute, parse_model
 from support.paths import ROOT
 from support.peer import peer_session
 from support.tutorials import SPECIES, build_with_cmake, copy_example, run_with_both_imports
@@ -99,6 +100,17 @@ def test_cmake_finds_the_wheel(bare, tmp_path):
 
 def test_check_uses_the_environments_python(equipped, tmp_path):
     assert "matches" in equipped.run("onnx-compile", "iris.onnx", "--check", cwd=copy_example("c", tmp_path))
+
+
+def test_rules_of_ones_own(equipped, tmp_path):
+    rule = "op Twice<T: float>(X: T) -> (Y: T) since 1 {\n  lower Y = X + X\n  example Twice([1.0]) == [2.0]\n}\n"
+    (tmp_path / "twice.onnxrule").write_text(rule)
+    onnx.save(parse_model("g (float[1] x) => (float[1] y) { y = Twice(x) }"), tmp_path / "model.onnx")
+    code = (
+        "import onnxrule; print(onnxrule.InferenceSession('model.onnx', rules='twice.onnxrule').run(None, {'x': [4]}))"
+    )
+    assert "[8.]" in equipped.run("python", "-c", code, cwd=tmp_path)
+    equipped.run("onnxgen", "test", "--target=cpu", "twice.onnxrule", cwd=tmp_path)
 
 
 def test_type_checkers_see_the_types(equipped, tmp_path):
