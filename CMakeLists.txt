@@ -1,7 +1,8 @@
-cmake_minimum_required(VERSION 3.25)
+cmake_minimum_required(VERSION 4.4)
 
 include(cmake/Prerequisites.cmake)
-include(cmake/Toolchain.cmake)
+set(CMAKE_BUILD_TYPE Release CACHE STRING "")
+set(CMAKE_CXX_FLAGS_RELEASE "-O1" CACHE STRING "The compiler's time goes to LLVM, so its own code builds at -O1")
 project(onnxrule VERSION 0.1.0 LANGUAGES C CXX)
 include(cmake/Settings.cmake)
 

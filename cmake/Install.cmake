@@ -2,6 +2,12 @@
 set(programs onnx-compile onnx-run onnxgen)
 target_sources(onnx-compile PRIVATE cmake/OlderGlibc.cpp)
 target_sources(onnxgen PRIVATE cmake/OlderGlibc.cpp)
+# A wheel must run where the system's C++ library is older than the compiler's.
+foreach(target IN LISTS programs ITEMS onnxrule_python)
+  if(TARGET ${target})
+    target_link_options(${target} PRIVATE -static-libstdc++ LINKER:--exclude-libs=libstdc++.a)
+  endif()
+endforeach()
 install(TARGETS ${programs} EXPORT onnxruleTargets)
 install(FILES runtime/include/onnxrule.h TYPE INCLUDE)
 

@@ -1,6 +1,6 @@
 # What find_package(onnxrule) gives: onnxrule::onnx-compile, onnxrule::onnx-run, onnxrule::onnxgen and one function.
 include("${CMAKE_CURRENT_LIST_DIR}/onnxruleTargets.cmake")
-cmake_policy(VERSION 3.20...3.25)
+cmake_policy(VERSION 4.4)
 
 # onnxrule_add_model(NAME MODEL [STATIC] [OPTIONS OPTION...])
 #

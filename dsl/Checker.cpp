@@ -63,7 +63,7 @@ void Checker::noteChoice(const Node &literal, Kind other) {
     return;
   ChoiceUse &use = choiceUses[&literal];
   use.isInFunction = !callSites.empty();
-  if (other->isEnum() && std::ranges::find(other->names, *text) == other->names.end())
+  if (other->isEnum() && !std::ranges::contains(other->names, *text))
     use.enumeration = other;
   else
     use.hasMatched = true;

@@ -140,7 +140,7 @@ Kind Kinds::join(Kind left, Kind right) {
     joined.names.clear();
   else
     for (const std::string &name : right->names)
-      if (std::ranges::find(joined.names, name) == joined.names.end())
+      if (!std::ranges::contains(joined.names, name))
         joined.names.push_back(name);
   return make(std::move(joined));
 }

@@ -15,7 +15,7 @@ namespace {
 std::string atLine(const Node &node) { return "at(" + std::to_string(node.span.line()) + ");\n"; }
 
 void addOnce(std::vector<const Symbol *> &symbols, const Symbol *symbol) {
-  if (std::ranges::find(symbols, symbol) == symbols.end())
+  if (!std::ranges::contains(symbols, symbol))
     symbols.push_back(symbol);
 }
 

@@ -83,7 +83,7 @@ void compile(const Files &files, const fs::path &plugin) {
   llvm::SplitString(command, words);
   llvm::ErrorOr<std::string> program = llvm::sys::findProgramByName(words[0]);
   if (!program || !llvm::sys::fs::can_execute(*program))
-    throw std::runtime_error("rules of one's own need a C++20 compiler, but there is no '" + words[0].str() +
+    throw std::runtime_error("rules of one's own need a C++23 compiler, but there is no '" + words[0].str() +
                              "': install g++ or clang++, or name one in CXX");
 
   llvm::SmallString<128> created;
@@ -93,7 +93,7 @@ void compile(const Files &files, const fs::path &plugin) {
   fs::path folder = created.c_str();
 
   // Hidden symbols let an edited function of the library win over the built-in one.
-  std::vector<std::string> arguments = {"-std=c++20", "-O0", "-w", "-fPIC", "-shared", "-fvisibility=hidden", "-o"};
+  std::vector<std::string> arguments = {"-std=c++23", "-O0", "-w", "-fPIC", "-shared", "-fvisibility=hidden", "-o"};
   arguments.insert(arguments.end(), {folder / "plugin.so", "-I", sharedFolder() / "include"});
   auto addSource = [&](const std::string &code) {
     writeIfChanged(arguments.emplace_back(folder / (std::to_string(arguments.size()) + ".cpp")), code);
@@ -104,7 +104,7 @@ void compile(const Files &files, const fs::path &plugin) {
   words.append(arguments.begin(), arguments.end());
   if (llvm::sys::ExecuteAndWait(*program, words) != 0)
     throw std::runtime_error("'" + command +
-                             "' could not build the rules; they need a C++20 compiler for this machine");
+                             "' could not build the rules; they need a C++23 compiler for this machine");
   fs::rename(folder / "plugin.so", plugin);
 }
 

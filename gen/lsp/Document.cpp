@@ -201,8 +201,7 @@ std::vector<protocol::CompletionItem> Document::completions(protocol::Position p
       items[symbol.name] = itemFor(symbol);
   }
   for (const Node *node : nodes)
-    if (const dsl::Operator *op = calleeOf(*node);
-        op && std::string_view(node->span.text.begin(), place).find(';') != std::string_view::npos)
+    if (const dsl::Operator *op = calleeOf(*node); op && std::string_view(node->span.text.begin(), place).contains(';'))
       for (const dsl::Attribute &attribute : op->newest().attributes)
         (items[attribute.name] = {attribute.name, Kind::Property}).detail = headOf(*attribute.node);
   return {llvm::make_second_range(items).begin(), llvm::make_second_range(items).end()};

@@ -1,5 +1,6 @@
 #include "gen/stage/MappedFiles.h"
 
+#include <cstdint>
 #include <map>
 #include <sys/mman.h>
 #include <unistd.h>
@@ -18,7 +19,7 @@ void releasePages(std::span<const std::byte> bytes) {
   auto mapping = mappings.upper_bound(bytes.data());
   if (mapping == mappings.end() || std::less()(bytes.data(), mapping->second))
     return;
-  const std::byte *start = __builtin_align_down(bytes.data(), getpagesize());
+  const std::byte *start = bytes.data() - reinterpret_cast<uintptr_t>(bytes.data()) % getpagesize();
   madvise(const_cast<std::byte *>(start), bytes.data() + bytes.size() - start, MADV_DONTNEED);
 }
 

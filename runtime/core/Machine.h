@@ -45,14 +45,15 @@ public:
 private:
   unsigned saved;
 #else
-  StandardFloatMode() : control(__builtin_arm_rsr64("fpcr")), flags(__builtin_arm_rsr64("fpsr")) {
+  StandardFloatMode() {
+    asm volatile("mrs %0, fpcr\nmrs %1, fpsr" : "=r"(control), "=r"(flags));
     if (control)
-      __builtin_arm_wsr64("fpcr", 0);
+      asm volatile("msr fpcr, xzr");
   }
   ~StandardFloatMode() {
     if (control)
-      __builtin_arm_wsr64("fpcr", control);
-    __builtin_arm_wsr64("fpsr", flags);
+      asm volatile("msr fpcr, %0" ::"r"(control));
+    asm volatile("msr fpsr, %0" ::"r"(flags));
   }
 
 private:

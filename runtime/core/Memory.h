@@ -16,6 +16,10 @@ constexpr size_t spareBytes = 256;
 constexpr int64_t maxElements = int64_t{1} << 47;
 
 constexpr size_t roundUp(size_t size, size_t multiple) { return (size + multiple - 1) / multiple * multiple; }
+template <typename Byte> Byte *alignUp(Byte *place, size_t multiple) {
+  auto address = reinterpret_cast<uintptr_t>(place);
+  return place + (roundUp(address, multiple) - address);
+}
 
 /// The number of elements, or -1 if a dim is negative or the dims other than zero multiply to more than maxElements.
 inline int64_t countElements(const int64_t *dims, size_t rank) {

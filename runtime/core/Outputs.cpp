@@ -115,7 +115,7 @@ bool setTensorOutput(Call &call, size_t index, onnxrule_type type, std::span<con
   if (!storage)
     return false;
   if (!data)
-    data = __builtin_align_up(storage + dims.size_bytes(), cacheLine);
+    data = alignUp(storage + dims.size_bytes(), cacheLine);
   auto *ownDims = reinterpret_cast<int64_t *>(storage);
   std::ranges::copy(dims, ownDims);
   setOutput(call, index, {ONNXRULE_TENSOR, type, dims.size(), ownDims, data, 0, nullptr, storage});

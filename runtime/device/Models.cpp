@@ -68,10 +68,9 @@ onnxrule_status uploadWeights(DeviceModel &model, onnxrule_error *error) {
   if (stream.reserve(model.weights, program.weightBytes))
     stream.upload(model.weights.address, weights, program.weightBytes);
   // They are pages of the library's file, which the process need not keep.
-  const char *first = __builtin_align_up(weights, hugePage);
-  const char *last = __builtin_align_down(weights + program.weightBytes, hugePage);
-  if (first < last)
-    madvise(const_cast<char *>(first), last - first, MADV_DONTNEED);
+  const char *first = alignUp(weights, hugePage), *end = weights + program.weightBytes;
+  if (first < end)
+    madvise(const_cast<char *>(first), (end - first) / hugePage * hugePage, MADV_DONTNEED);
   return finishTransfer(stream, error);
 }
 

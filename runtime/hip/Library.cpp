@@ -84,7 +84,7 @@ onnxrule_status listDevices(const DeviceProgram &program, onnxrule_device *devic
       describeMismatch(program, properties, Message(&obstacle));
     onnxrule_device &device = devices[index];
     snprintf(device.name, sizeof device.name, "%s", properties.name);
-    snprintf(device.obstacle, sizeof device.obstacle, "%s", obstacle.message);
+    snprintf(device.obstacle, sizeof device.obstacle, "%.*s", int{sizeof device.obstacle - 1}, obstacle.message);
     snprintf(device.kind, sizeof device.kind, "%s", properties.integrated ? "integrated" : "discrete");
   }
   return ONNXRULE_OK;

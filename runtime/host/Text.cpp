@@ -22,16 +22,15 @@ int64_t onnxrule_host_string_find_space(CallHeader *call, int64_t text, int64_t 
   std::string_view bytes = Call::of(call).text(text);
   int64_t size = std::ssize(bytes), at = std::clamp<int64_t>(begin, 0, size);
   // Where a word ends is hard to predict, so a vector of bytes is tested at once. The last one overlaps the one before.
-  constexpr int64_t width = 16;
-  using Bytes = unsigned char __attribute__((ext_vector_type(width)));
-  using Flags = bool __attribute__((ext_vector_type(width)));
+  constexpr int64_t width = sizeof(uint64_t);
+  using Bytes [[gnu::vector_size(width)]] = unsigned char;
   while (wanted != 0 && size >= width && at < size) {
     int64_t start = std::min(at, size - width);
     Bytes some;
     memcpy(&some, bytes.data() + start, width);
-    auto spaces = std::bit_cast<uint16_t>(__builtin_convertvector((some == ' ') | (some - '\t' <= '\r' - '\t'), Flags));
-    if (unsigned hits = spaces >> (at - start))
-      return at + std::countr_zero(hits);
+    auto spaces = std::bit_cast<uint64_t>((some == ' ') | (some - '\t' <= '\r' - '\t'));
+    if (uint64_t hits = spaces >> (8 * (at - start)))
+      return at + std::countr_zero(hits) / 8;
     at = start + width;
   }
   auto isWanted = [&](char byte) { return isSpace(byte) == (wanted != 0); };

@@ -30,7 +30,7 @@ void checkElements(PyObject *object, onnxrule_type type) {
   else if (PyArray_ISINTEGER(array))
     fits = type != ONNXRULE_BOOL;
   else if (PyArray_ISFLOAT(array))
-    fits = nameOf(wanted).find("float") != std::string::npos;
+    fits = nameOf(wanted).contains("float");
   if (!fits)
     throw Mismatch{"expected elements of " + nameOf(wanted) + ", got " + nameOf(PyArray_DESCR(array))};
 }

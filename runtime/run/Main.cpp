@@ -154,7 +154,7 @@ std::vector<onnxrule_value> readInputs(const onnxrule_info &info, std::map<std::
                                        const fs::path &dataSet, ValueStore &store) {
   std::span ports(info.inputs, info.input_count);
   for (const auto &[name, file] : files)
-    if (std::ranges::find(ports, name, &onnxrule_port::name) == ports.end())
+    if (!std::ranges::contains(ports, name, &onnxrule_port::name))
       throw std::runtime_error("the model has no input '" + name + "'");
   std::vector<onnxrule_value> inputs;
   for (const onnxrule_port &port : ports) {

@@ -3,6 +3,7 @@
 #include "runtime/vulkan/Vulkan.h"
 
 #include <algorithm>
+#include <utility>
 
 namespace onnxrule::runtime {
 namespace {
@@ -76,7 +77,7 @@ uint32_t findMemoryType(const Device &device, uint32_t allowed, bool isMapped) {
     for (uint32_t type = 0; type < device.memory.memoryTypeCount; ++type)
       if ((allowed >> type & 1) && (device.memory.memoryTypes[type].propertyFlags & wanted) == wanted)
         return type;
-  __builtin_unreachable(); // Each buffer is promised a type that is mapped and coherent.
+  std::unreachable(); // Each buffer is promised a type that is mapped and coherent.
 }
 
 VkResult fillBlock(Device &device, bool isMapped, Device::Block &block) {

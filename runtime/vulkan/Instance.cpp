@@ -195,7 +195,7 @@ onnxrule_status listDevices(const DeviceProgram &program, onnxrule_device *devic
     describeObstacle(vk, vk.devices[index], properties.apiVersion, program.needs, Message(&obstacle));
     onnxrule_device &device = devices[index];
     snprintf(device.name, sizeof device.name, "%s", properties.deviceName);
-    snprintf(device.obstacle, sizeof device.obstacle, "%s", obstacle.message);
+    snprintf(device.obstacle, sizeof device.obstacle, "%.*s", int{sizeof device.obstacle - 1}, obstacle.message);
     snprintf(device.kind, sizeof device.kind, "%s", kindOf(properties.deviceType));
   }
   return ONNXRULE_OK;

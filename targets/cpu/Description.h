@@ -21,7 +21,7 @@ struct Description {
 
   [[nodiscard]] bool isX86() const { return triple.starts_with("x86_64"); }
   [[nodiscard]] bool has(std::string_view feature) const {
-    return (features + ",").find("+" + std::string(feature) + ",") != std::string::npos;
+    return (features + ",").contains("+" + std::string(feature) + ",");
   }
   [[nodiscard]] int lanes() const { return vectorBytes / 4; }
 };

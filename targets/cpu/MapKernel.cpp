@@ -11,7 +11,6 @@ namespace onnxrule::cpu {
 using namespace stage;
 using emit::Values;
 using kernels::ceilDiv;
-using kernels::contains;
 using kernels::Nest;
 
 namespace {
@@ -28,7 +27,7 @@ std::optional<std::pair<Expr, Expr>> findSelector(Expr body, ExprSpan indices) {
     if (!found && node->op == Op::Eq && isConst(node->operands[1])) {
       Expr tested = node->operands[0];
       Expr index = tested->op == Op::Mod ? tested->operands[0] : tested;
-      if (contains(indices, index) && asInt(tested->operands.back()).value_or(maxDim) <= maxUnrolledExtent)
+      if (std::ranges::contains(indices, index) && asInt(tested->operands.back()).value_or(maxDim) <= maxUnrolledExtent)
         found = {index, tested->operands.back()};
     }
     return !found && dependsOnAny(node, indices);
@@ -42,7 +41,7 @@ int64_t workPerElement(Expr body, ExprSpan sharedLoops) {
   walk(body, [&](Expr node) {
     bool isLoop = node->op == Op::Fold || node->op == Op::While;
     if (isLoop)
-      work += contains(sharedLoops, node) ? 4 : workOf(node);
+      work += std::ranges::contains(sharedLoops, node) ? 4 : workOf(node);
     else if (node->readsData)
       ++work;
     return !isLoop && node->readsData;
@@ -59,7 +58,8 @@ public:
     loops = kernels::loopsOver(nest.body, nest.indices);
     nest.mergeNeighbours([&](Expr outer, Expr inner) {
       loops = kernels::loopsOver(nest.body, nest.indices);
-      return isRow(outer) == isRow(inner) && !contains(unrolled, outer) && !contains(unrolled, inner);
+      return isRow(outer) == isRow(inner) && !std::ranges::contains(unrolled, outer) &&
+             !std::ranges::contains(unrolled, inner);
     });
     loops = kernels::loopsOver(nest.body, nest.indices);
     chooseLoops();
@@ -68,7 +68,7 @@ public:
   /// Gives the estimated cycles.
   Expr emit() {
     kernel.forEachTask(tasks, [&] {
-      if (vector != nullptr && contains(tasks, chunk) && !inner.empty())
+      if (vector != nullptr && std::ranges::contains(tasks, chunk) && !inner.empty())
         forEachVector(nest, [&](const Nest &part) { emitRow(part); });
       else
         emitRow(nest);
@@ -87,7 +87,7 @@ private:
   void unrollSelectors() {
     while (!nest.body->hasLoop && nest.indices.size() > 1) {
       Exprs candidates(nest.indices.begin(), nest.indices.end() - 1);
-      std::erase_if(candidates, [&](Expr index) { return contains(unrolled, index); });
+      std::erase_if(candidates, [&](Expr index) { return std::ranges::contains(unrolled, index); });
       auto selector = findSelector(nest.body, candidates);
       if (!selector || kernels::estimateCount(unrolled) * kernels::estimate(selector->second) > maxUnrolledCopies)
         return;
@@ -98,7 +98,7 @@ private:
 
   void chooseLoops() {
     Exprs indices = nest.indices;
-    std::erase_if(indices, [&](Expr index) { return contains(unrolled, index); });
+    std::erase_if(indices, [&](Expr index) { return std::ranges::contains(unrolled, index); });
     if (!indices.empty() && canVectorize(nest.body, indices.back()) &&
         !(isRow(indices.back()) && prefersLanesInLoops(nest.body, indices, indices.back(), kernel.getCpu()))) {
       vector = indices.back();

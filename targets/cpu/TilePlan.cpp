@@ -153,7 +153,7 @@ private:
   Expr lineUpKnown(Expr expr, ExprSpan columns) {
     return transform(expr, [&](Expr node) {
       if (node->op != Op::Load || !readsOnlyKnown(node) || kernels::isContiguous(node, columns[0], columns[1]) ||
-          !llvm::all_of(node->freeVars, [&](Expr var) { return kernels::contains(columns, var); }))
+          !llvm::all_of(node->freeVars, [&](Expr var) { return std::ranges::contains(columns, var); }))
         return node;
       auto [copy, element] = kernels::materialize(node, columns, map->origin);
       ahead.push_back(copy);

@@ -299,7 +299,7 @@ Request parseCommandLine(int argc, char **argv) {
     fail("--precision bf16 is only for --target cpu");
   if (request.growsCaches && request.target != "cpu")
     fail("--growing-cache is only for --target cpu");
-  if (request.cpu.find(',') != std::string::npos && (request.target != "cpu" || request.stage != Stage::Library))
+  if (request.cpu.contains(',') && (request.target != "cpu" || request.stage != Stage::Library))
     fail("several CPUs can only go into a library for --target cpu: name one");
   if (!request.depfile.empty() && request.stage != Stage::Library)
     fail("--depfile needs a library, so it cannot go with --emit");

@@ -42,7 +42,7 @@ double NarrowEmitter::magnitudeOf(Expr expr, bool isExtent) {
   bool isDim = expr->op == Op::Var && !expr->readsData && expr->isExact;
   bool isShare = expr->op == Op::FloorDiv && isConst(expr->operands[1]);
   if ((isExtent || isDim) && !isShare && expr->range.low >= 0 && !isConst(expr) && isUniform(expr)) {
-    if (!kernels::contains(limited, expr))
+    if (!std::ranges::contains(limited, expr))
       limited.push_back(expr);
     return magnitudes[expr] = maxExtent;
   }

@@ -33,7 +33,7 @@ Expr pack(Expr load, Exprs order, Tensor *map, kernels::Tensors &ahead) {
   for (Expr var : load->freeVars) {
     if (var->op == Op::Index && var->range.high == 0)
       units[var] = intConst(0);
-    else if (!kernels::contains(order, var) || !isConst(extentOf(var)))
+    else if (!std::ranges::contains(order, var) || !isConst(extentOf(var)))
       return load;
   }
   Expr value = substitute(load, units);

@@ -161,7 +161,7 @@ std::optional<Block> parallelCompaction(const Update &update, Block &ahead) {
     return std::nullopt;
   if (!llvm::all_of(branch->then.statements, [&](const Statement &statement) {
         const auto *write = std::get_if<Write>(&statement);
-        return write != nullptr ? kernels::contains(write->indices, counter)
+        return write != nullptr ? std::ranges::contains(write->indices, counter)
                                 : std::holds_alternative<Verify>(statement);
       }))
     return std::nullopt;
@@ -184,7 +184,7 @@ std::optional<Block> parallelScatter(const Update &update, const UpdateNest &nes
     return std::nullopt;
   Exprs target = accesses[0].indices;
   for (Expr &index : target)
-    index = kernels::contains(nest.grid, index) ? intConst(0) : index;
+    index = std::ranges::contains(nest.grid, index) ? intConst(0) : index;
   Expr count = product(extentsOf(nest.serial));
   Expr step = newIndex(count);
   Expr address = substitute(kernels::addressOf(accesses[0].tensor, target), kernels::unravel(step, nest.serial));
@@ -213,7 +213,7 @@ std::optional<Block> parallelScatter(const Update &update, const UpdateNest &nes
   run.body.yields = {add(rank, intConst(1))};
 
   Exprs grid = joined(rows, first);
-  llvm::copy_if(nest.grid, std::back_inserter(grid), [&](Expr index) { return !kernels::contains(rows, index); });
+  llvm::copy_if(nest.grid, std::back_inserter(grid), [&](Expr index) { return !std::ranges::contains(rows, index); });
   return nestInLoops(grid, true, {{std::move(run)}});
 }
 

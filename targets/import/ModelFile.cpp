@@ -114,7 +114,7 @@ llvm::StringRef ModelFile::externalData(const proto::TensorProto &tensor, size_t
 llvm::StringRef ModelFile::externalFile(const std::string &location) {
   if (auto known = externalFiles.find(location); known != externalFiles.end())
     return known->second;
-  if (location.empty() || location.find('\0') != std::string::npos)
+  if (location.empty() || location.contains('\0'))
     throw CompileError("its external data has no valid location");
   auto resolve = [](const fs::path &path) {
     std::error_code error;

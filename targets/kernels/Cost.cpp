@@ -38,7 +38,7 @@ Cost costOf(const Tensor *map, ExprSpan indices, int64_t termsPerStep) {
   auto valuesOf = [&](Expr node) {
     Exprs extents = {intConst(dependsOnAny(node, steps) ? termsPerStep : 1)};
     for (Expr var : node->freeVars)
-      if (contains(indices, var) || contains(steps, var))
+      if (std::ranges::contains(indices, var) || std::ranges::contains(steps, var))
         extents.push_back(isUniform(extentOf(var), carried) ? extentOf(var) : intConst(1));
     return product(extents);
   };

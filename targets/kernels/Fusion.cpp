@@ -287,7 +287,7 @@ void hoistSharedLoops(Program &program) {
         return node;
       Substitution units;
       for (Expr index : map->indices)
-        if (!contains(rows, index))
+        if (!std::ranges::contains(rows, index))
           units[index] = intConst(0);
       auto [shared, element] = materialize(substitute(node, units), rows, map->origin);
       ahead.push_back(shared);

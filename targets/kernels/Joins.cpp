@@ -37,7 +37,7 @@ Expr thresholdOf(Expr comparison, Expr index) {
 Exprs cutsAlong(Expr body, Expr index) {
   Exprs cuts = {intConst(0), extentOf(index)};
   walk(body, [&](Expr node) {
-    if (Expr cut = thresholdOf(node, index); cut != nullptr && !contains(cuts, cut)) {
+    if (Expr cut = thresholdOf(node, index); cut != nullptr && !std::ranges::contains(cuts, cut)) {
       auto before = std::ranges::adjacent_find(
           cuts, [&](Expr low, Expr high) { return isTrue(atMost(low, cut)) && isTrue(atMost(cut, high)); });
       if (before != cuts.end())

@@ -134,7 +134,7 @@ std::optional<int> axisAcrossSamples(const Tensor *map, int lanes) {
   int64_t count = 0;
   for (Expr sample : samples) {
     Exprs steps = sample->freeVars;
-    std::erase_if(steps, [&](Expr var) { return var->op != Op::Index || contains(map->indices, var); });
+    std::erase_if(steps, [&](Expr var) { return var->op != Op::Index || std::ranges::contains(map->indices, var); });
     count += estimateCount(steps);
   }
   if (count < minSamples || estimate(samples[0]->tensor->size()) > count * estimate(map->size()))
@@ -143,7 +143,7 @@ std::optional<int> axisAcrossSamples(const Tensor *map, int lanes) {
     Expr across = map->indices[axis];
     auto readsAcross = [&](Expr load) {
       auto moving = std::ranges::count_if(indicesOf(load), [&](Expr index) { return dependsOn(index, across); });
-      return moving == 0 ? !isSample(load) : moving == 1 && contains(indicesOf(load), across);
+      return moving == 0 ? !isSample(load) : moving == 1 && std::ranges::contains(indicesOf(load), across);
     };
     if (estimate(map->shape[axis]) >= lanes && std::ranges::all_of(loads, readsAcross))
       return axis;
@@ -182,7 +182,7 @@ private:
     }
     Exprs columns = sum ? columnsOf(map, *sum, lanes) : Exprs();
     Order order = withLast(sum ? identityOrder(map) : followSource(map),
-                           [&](int axis) { return contains(columns, map->indices[axis]); });
+                           [&](int axis) { return std::ranges::contains(columns, map->indices[axis]); });
     if (pinned.contains(map) && !std::ranges::is_sorted(withoutUnitAxes(map, order))) {
       auto [result, element] = materialize(map->body, map->indices, map->origin);
       choose(result, ahead);
@@ -228,7 +228,7 @@ private:
     Exprs indices = indicesUsedBy(weights, map->indices);
     std::ranges::copy(indicesUsedBy(weights, sum.indices), std::back_inserter(indices));
     if (std::ranges::any_of(weights->freeVars,
-                            [&](Expr var) { return !contains(indices, var) || !isConst(extentOf(var)); }))
+                            [&](Expr var) { return !std::ranges::contains(indices, var) || !isConst(extentOf(var)); }))
       return;
     auto [copy, element] = materialize(weights, indices, map->origin);
     ahead.push_back(copy);

@@ -21,7 +21,7 @@ std::optional<std::pair<Expr, Expr>> findDivision(Expr expr, ExprSpan indices) {
       return true;
     Expr index = node->operands[0];
     Expr factor = node->operands[1];
-    if (contains(indices, index) && factor->isExact && !factor->readsData &&
+    if (std::ranges::contains(indices, index) && factor->isExact && !factor->readsData &&
         std::ranges::none_of(factor->freeVars, [](Expr var) { return var->op == Op::Index; }) &&
         mul(floorDiv(extentOf(index), factor), factor) == extentOf(index))
       found = {index, factor};

@@ -84,8 +84,9 @@ Exprs indicesUsedBy(Expr expr, ExprSpan indices) {
 Exprs loopsOver(Expr body, ExprSpan indices) {
   Exprs loops;
   walk(body, [&](Expr node) {
-    if ((node->op == Op::Fold || node->op == Op::While) &&
-        std::ranges::all_of(node->freeVars, [&](Expr var) { return contains(indices, var) || dependsOn(body, var); }))
+    if ((node->op == Op::Fold || node->op == Op::While) && std::ranges::all_of(node->freeVars, [&](Expr var) {
+          return std::ranges::contains(indices, var) || dependsOn(body, var);
+        }))
       loops.push_back(node);
     return node->hasLoop;
   });

@@ -8,8 +8,6 @@
 
 namespace onnxrule::kernels {
 
-inline bool contains(stage::ExprSpan exprs, stage::Expr expr) { return std::ranges::find(exprs, expr) != exprs.end(); }
-
 inline stage::Expr ceilDiv(stage::Expr dividend, stage::Expr divisor) {
   return floorDiv(add(dividend, sub(divisor, stage::intConst(1))), divisor);
 }

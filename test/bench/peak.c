@@ -23,13 +23,13 @@ static double now(void) {
   return (double)time.tv_sec + (double)time.tv_nsec / 1e9;
 }
 
-__attribute__((min_vector_width(32 * LANES))) static double try_once(void) {
+static double try_once(void) {
   vector factor = source + 0.5F, term = source + 1, sums[CHAINS];
   for (int chain = 0; chain < CHAINS; ++chain)
     sums[chain] = source;
   double start = now();
   for (int step = 0; step < STEPS; ++step) {
-#pragma unroll
+#pragma GCC unroll 24
     for (int chain = 0; chain < CHAINS; ++chain)
       sums[chain] = sums[chain] * factor + term;
   }

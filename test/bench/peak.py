@@ -28,7 +28,7 @@ def peak_rate(cpu):
     """The f32 operations a second of one core, with the instructions of `cpu`."""
     with tempfile.TemporaryDirectory() as folder:
         program, source = Path(folder, "peak"), Path(__file__).with_name("peak.c")
-        subprocess.run(["clang", "-O2", f"-march={cpu or 'native'}", source, "-o", program], check=True)
+        subprocess.run(["cc", "-O2", "-std=gnu23", f"-march={cpu or 'native'}", source, "-o", program], check=True)
         return float(subprocess.run([program], check=True, stdout=subprocess.PIPE).stdout)
 
 

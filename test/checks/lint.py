@@ -49,6 +49,9 @@ def tidy(files):
     """Runs clang-tidy on those of `files` that have changed since they last passed."""
     entries = {Path(entry["file"]): entry for entry in json.loads((BUILD / "compile_commands.json").read_text())}
     version = output_of("clang-tidy-22", "--version")
+    # Clang must read GCC's own library headers, and has no use for its precompiled ones.
+    gcc = Path(output_of("c++", "-print-libgcc-file-name")).parent
+    command = ["clang-tidy-22", "--quiet", "-p", BUILD, f"--extra-arg=--gcc-install-dir={gcc}"]
     passed = CACHE / "tidy"
     passed.mkdir(parents=True, exist_ok=True)
 
@@ -56,7 +59,7 @@ def tidy(files):
         key = tidy_key(entries[file], version) if file in entries else None
         if key and (passed / key).exists():
             return True
-        result = subprocess.run(["clang-tidy-22", "--quiet", "-p", BUILD, file], capture_output=True, text=True)
+        result = subprocess.run([*command, file], capture_output=True, text=True)
         if result.returncode:
             print(result.stdout or result.stderr, flush=True)
         elif key:

@@ -15,7 +15,7 @@ from pathlib import Path
 from support.paths import ROOT
 
 TOKEN = re.compile(r'#.*|"[^"\n]*"|\w+|[-+*/<>=!?.]+|\S')
-COMPILER = ["clang++-22", "-std=c++20", "-w", f"-I{ROOT}"]
+COMPILER = ["c++", "-std=c++23", "-w", f"-I{ROOT}"]
 MLIR_HEADERS = "/usr/lib/llvm-22/include"
 ALL_CONSTRUCTS = ROOT / "test/dsl/pass/language.onnxrule"
 
@@ -47,7 +47,7 @@ def outcome_of(seed, folder):
     steps = [
         ["onnxgen", "check", name],
         ["onnxgen", "emit", "out", name],
-        [*COMPILER, "-include-pch", folder / "Rule.pch", "-fsyntax-only", f"{stem}.cpp"],
+        [*COMPILER, "-include", folder / "Rule.h", "-fsyntax-only", f"{stem}.cpp"],
         ["mlir-tblgen", "-gen-op-defs", f"-I{MLIR_HEADERS}", f"-I{ROOT}", f"{stem}.td", "-o", "ops.inc"],
         ["onnxgen", "fmt", name],
     ]
@@ -66,7 +66,8 @@ def outcome_of(seed, folder):
 def try_mutations(seeds, jobs=1):
     with tempfile.TemporaryDirectory() as name, ThreadPoolExecutor(jobs) as pool:
         folder = Path(name)
-        subprocess.run([*COMPILER, "-xc++-header", ROOT / "gen/stage/Rule.h", "-o", folder / "Rule.pch"], check=True)
+        (folder / "Rule.h").write_text('#include "gen/stage/Rule.h"\n')
+        subprocess.run([*COMPILER, "-xc++-header", folder / "Rule.h"], check=True)
         return Counter(pool.map(lambda seed: outcome_of(seed, folder), seeds))
 
 

@@ -27,7 +27,7 @@ def prefix(tmp_path_factory):
 def test_c(tmp_path, prefix):
     folder = copy_example("c", tmp_path)
     execute(prefix / "bin/onnx-compile", "iris.onnx", cwd=folder)
-    execute("clang-22", "main.c", "./iris.so", "-o", "classify", cwd=folder)
+    execute("cc", "main.c", "./iris.so", "-o", "classify", cwd=folder)
     assert execute("./classify", cwd=folder).stdout == SPECIES
 
 
@@ -57,7 +57,7 @@ def test_a_build_names_all_the_packages_that_it_lacks(tmp_path):
     words = execute(
         "cmake", "-S", ROOT, "-B", tmp_path / "build", f"-DCMAKE_SYSROOT={tmp_path}", status=1
     ).stderr.split()
-    assert {"apt-get", "clang-22", "libmlir-22-dev", "libopenjp2-7-dev"} <= set(words)
+    assert {"apt-get", "lld-22", "libmlir-22-dev", "libopenjp2-7-dev"} <= set(words)
     assert "protobuf-compiler" not in words
 
 

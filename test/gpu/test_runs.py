@@ -132,5 +132,5 @@ def test_the_backend(target):
 def test_a_cache_stays_on_the_device_from_c(target, tmp_path):
     onnx.save(parse_model(DECODER), tmp_path / "decoder.onnx")
     execute("onnx-compile", "decoder.onnx", f"--target={target}", cwd=tmp_path)
-    execute("clang-22", "-I.", Path(__file__).with_name("decode.c"), "./decoder.so", "-fuse-ld=lld", cwd=tmp_path)
+    execute("cc", "-I.", Path(__file__).with_name("decode.c"), "./decoder.so", cwd=tmp_path)
     assert execute("./a.out", cwd=tmp_path).stdout == "5 rows, the last of 4s, after 32 bytes in and 32 out\n"

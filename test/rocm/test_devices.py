@@ -46,7 +46,7 @@ def test_no_library(folder, monkeypatch):
 
 
 def test_a_library_that_lacks_a_function(folder, tmp_path, monkeypatch):
-    execute("clang-22", "-shared", "-fuse-ld=lld", "-xc", os.devnull, "-o", tmp_path / "libamdhip64.so.7")
+    execute("cc", "-shared", "-xc", os.devnull, "-o", tmp_path / "libamdhip64.so.7")
     monkeypatch.setenv("LD_LIBRARY_PATH", str(tmp_path))
     assert "this HIP library lacks hip" in execute(*RUN, cwd=folder, status=1).stderr
 

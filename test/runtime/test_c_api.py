@@ -12,8 +12,8 @@ AFFINE = "affine (float[n, 4] a, float[n, 4] b) => (float[n, 4] y) <float two = 
 PICK = "pick (int64 index) => (float y) <float[3] table = {10, 20, 30}> { y = Gather(table, index) }"
 CLIENT = Path(__file__).with_name("client.c")
 STRICT = ["-Wall", "-Wextra", "-Wpedantic", "-Wconversion", "-Wshadow", "-Werror"]
-C99 = ["clang-22", "-std=c99"]
-CXX17 = ["clang++-22", "-std=c++17", "-xc++"]
+C99 = ["cc", "-std=c99"]
+CXX17 = ["c++", "-std=c++17", "-xc++"]
 
 on_x86 = pytest.mark.skipif(platform.machine() != "x86_64", reason="emulates older x86-64 CPUs")
 

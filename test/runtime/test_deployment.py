@@ -138,7 +138,7 @@ def test_static_models_link_into_one_program(tmp_path, linker):
     names = execute("llvm-nm", "--extern-only", "--defined-only", "-j", tmp_path / "scale.o").stdout.split()
     assert all(name.startswith("scale_") for name in names)
     command = [
-        "clang-22",
+        "cc",
         "-I.",
         HERE / "static_client.c",
         "scale.o",
@@ -161,7 +161,7 @@ def test_a_static_program_can_hold_the_libraries_of_host_primitives(tmp_path):
           onnxrule_value y, x = {0, ONNXRULE_STRING, 1, (int64_t[]){1}, &(onnxrule_string){"aa", 2}};
           return text_create(0, &model, 0) || text_run(model, &x, 1, &y, 1, 0, 0) || !*(char *)y.data;
         }""")
-    execute("clang-22", "-static", "main.c", "text.o", "-lm", cwd=tmp_path)
+    execute("cc", "-static", "main.c", "text.o", "-lm", cwd=tmp_path)
     execute("./a.out", cwd=tmp_path)
 
 
@@ -169,6 +169,6 @@ def test_a_library_of_another_format_is_refused(tmp_path):
     source = '#include "runtime/include/onnxrule.h"\n'
     source += "const onnxrule_api *onnxrule_get_api(void) { static onnxrule_api api = {1}; return &api; }"
     (tmp_path / "old.c").write_text(source)
-    execute("clang-22", "-shared", "-fPIC", f"-I{ROOT}", "old.c", "-o", "old.so", cwd=tmp_path)
+    execute("cc", "-shared", "-fPIC", f"-I{ROOT}", "old.c", "-o", "old.so", cwd=tmp_path)
     with pytest.raises(onnxrule.LoadError, match="another version of onnx-compile"):
         onnxrule.InferenceSession(tmp_path / "old.so")

@@ -30,7 +30,7 @@ def folder(tmp_path_factory):
     np.save(folder / "x.npy", np.ones(1 << 18))
     (folder / "faulty").mkdir()
     source = Path(__file__).with_name("faulty_loader.c")
-    execute("clang-22", "-shared", "-fPIC", "-fuse-ld=lld", source, "-o", folder / "faulty/libvulkan.so.1")
+    execute("cc", "-shared", "-fPIC", source, "-o", folder / "faulty/libvulkan.so.1")
     (folder / "broken").mkdir()
     (folder / "broken/libvulkan.so.1").write_text("not a library")
     return folder
@@ -40,7 +40,7 @@ def folder(tmp_path_factory):
 def inject(folder, monkeypatch):
     def inject(fault, loader="faulty"):
         monkeypatch.setenv("FAULT", fault)
-        monkeypatch.setenv("REAL_LOADER", execute("clang-22", "-print-file-name=libvulkan.so.1").stdout.strip())
+        monkeypatch.setenv("REAL_LOADER", execute("cc", "-print-file-name=libvulkan.so.1").stdout.strip())
         monkeypatch.setenv("LD_LIBRARY_PATH", str(folder / loader), prepend=os.pathsep)
 
     return inject

@@ -18,9 +18,7 @@ def copy_example(name, parent):
 
 def build_with_cmake(folder, prefix):
     """Gives what the program prints."""
-    execute(
-        "cmake", "-B", "build", f"-Donnxrule_ROOT={prefix}", "-DCMAKE_CXX_COMPILER=clang++-22", "-GNinja", cwd=folder
-    )
+    execute("cmake", "-B", "build", f"-Donnxrule_ROOT={prefix}", "-GNinja", cwd=folder)
     execute("cmake", "--build", "build", cwd=folder)
     return execute(folder / "build/classify").stdout
 

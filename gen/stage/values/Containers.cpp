@@ -166,12 +166,12 @@ Value forEachRank(Value unranked, Callback<Value> use) {
   if (boxed.outline.ranks == anyRank)
     reject("it needs the rank of an operand, which is not known when the model is compiled");
   Value actual = rankOf(unranked);
-  std::function<Value(Ranks)> tryRanks = [&](Ranks ranks) {
+  auto tryRanks = [&](this const auto &self, Ranks ranks) -> Value {
     int rank = std::countr_zero(ranks);
     auto useRank = [&] { return use(unbox(boxed.handle, {.type = boxed.outline.type, .dims = Exprs(rank)})); };
     if (std::has_single_bit(ranks))
       return useRank();
-    return ifElse(equal(actual, integer(rank)), {}, useRank, [&] { return tryRanks(ranks & (ranks - 1)); });
+    return ifElse(equal(actual, integer(rank)), {}, useRank, [&] { return self(ranks & (ranks - 1)); });
   };
   return tryRanks(boxed.outline.ranks);
 }

@@ -93,7 +93,7 @@ Value isIn(Value item, Value collection) {
   if (isTypes(collection))
     return boolean((typesOf(item) & ~typesOf(collection)) == 0);
   if (collection.is(Kind::Text))
-    return boolean(textOf(collection).find(textOf(item)) != std::string_view::npos);
+    return boolean(textOf(collection).contains(textOf(item)));
   Expr result = boolConst(false);
   for (Value candidate : itemsOf(collection))
     result = either(result, conditionOf(candidate.is(Kind::Types) ? isIn(item, candidate) : equal(item, candidate)));

@@ -47,7 +47,7 @@ private:
     isTopDown = height < 0;
     height = std::abs(height);
     depth = field(isOs2 ? 24 : 28, 2);
-    compression = isOs2 ? Plain : field(30, 4);
+    compression = isOs2 ? uint32_t{Plain} : field(30, 4);
     palette = fileHeaderSize + headerSize;
     paletteStride = isOs2 ? 3 : 4;
     for (size_t channel = 0; channel < 3; ++channel) {

@@ -52,7 +52,7 @@ private:
     /// An expression moves out of the loops that it doesn't depend on, but stays within its statement.
     bool isBarrier;
     /// The values of expressions and tensors. A loop has several.
-    llvm::DenseMap<const void *, Values> values;
+    llvm::DenseMap<const void *, Values> values{};
   };
 
   mlir::Type typeOf(const stage::Operand &operand) {

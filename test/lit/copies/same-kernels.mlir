@@ -1,11 +1,10 @@
 // Nothing in the compiler knows an operator by name: its rule, copied under another name, gives the same kernels.
 // Rewrites are off, since those are rules too, and name the operators that they match.
-// GCC evaluates the operands of `a * b` from the right, which would swap them in the text.
 
 // RUN: sed -e 's/onnx[.]Conv/onnx.First/; s/onnx[.]MatMul/onnx.Second/; s/onnx[.]Softmax/onnx.Third/' %s > %t.mlir
 // RUN: %python %S/copy_rules.py > %t.onnxrule
 // RUN: onnx-opt %s --lower-to-kernels=rewrites=false --fuse-kernels -o %t.original
-// RUN: env CXX=clang++-22 onnx-opt --rules %t.onnxrule %t.mlir --lower-to-kernels=rewrites=false --fuse-kernels -o %t.copy
+// RUN: onnx-opt --rules %t.onnxrule %t.mlir --lower-to-kernels=rewrites=false --fuse-kernels -o %t.copy
 // RUN: diff %t.original %t.copy
 // RUN: FileCheck %s < %t.copy
 // RUN: not onnx-opt %t.mlir 2>&1 | FileCheck %s --check-prefix=UNKNOWN

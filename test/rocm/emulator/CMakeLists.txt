@@ -4,7 +4,7 @@ add_library(onnxrule_emulator SHARED ${sources})
 set_target_properties(onnxrule_emulator PROPERTIES
   OUTPUT_NAME amdhip64 SOVERSION 7 LIBRARY_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/emulator"
   CXX_VISIBILITY_PRESET hidden VISIBILITY_INLINES_HIDDEN ON)
-target_compile_options(onnxrule_emulator PRIVATE -O2 -march=native -ffp-contract=off -fno-math-errno)
+target_compile_options(onnxrule_emulator PRIVATE -O3 -march=native -ffp-contract=off -fno-math-errno)
 
 # A private copy of LLVM's disassembler, since a Vulkan driver in the same process may bring another LLVM.
 file(GLOB archives "${LLVM_LIBRARY_DIR}/libLLVM*.a")

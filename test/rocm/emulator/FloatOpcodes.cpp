@@ -112,11 +112,11 @@ template <typename T> void addArithmetic(Opcodes &table) {
       {"v_fmac" + type, fused.with("result")},
       {"v_min" + type, vectorOp<[](T a, T b) { return lesser(a, b); }>()},
       {"v_max" + type, vectorOp<[](T a, T b) { return greater(a, b); }>()},
-      {"v_floor" + type, vectorOp<[](T a) -> T { return std::floor(W{a}); }>()},
-      {"v_ceil" + type, vectorOp<[](T a) -> T { return std::ceil(W{a}); }>()},
-      {"v_trunc" + type, vectorOp<[](T a) -> T { return std::trunc(W{a}); }>()},
-      {"v_rndne" + type, vectorOp<[](T a) -> T { return std::nearbyint(W{a}); }>()},
-      {"v_ldexp" + type, vectorOp<[](T a, Exponent n) -> T { return std::ldexp(W{a}, n); }>()},
+      {"v_floor" + type, vectorOp<[](T a) { return static_cast<T>(std::floor(W{a})); }>()},
+      {"v_ceil" + type, vectorOp<[](T a) { return static_cast<T>(std::ceil(W{a})); }>()},
+      {"v_trunc" + type, vectorOp<[](T a) { return static_cast<T>(std::trunc(W{a})); }>()},
+      {"v_rndne" + type, vectorOp<[](T a) { return static_cast<T>(std::nearbyint(W{a})); }>()},
+      {"v_ldexp" + type, vectorOp<[](T a, Exponent n) { return static_cast<T>(std::ldexp(W{a}, n)); }>()},
       {"v_cmp_class" + type, classify},
       {"v_cmpx_class" + type, classify.with("", "exec")},
   });
@@ -152,19 +152,20 @@ void addEstimates(Opcodes &table) {
       {"v_rsq_f32", vectorOp<[](float a) -> float { return 1 / std::sqrt(double{flushed(a)}); }>()},
       {"v_rcp_f64", vectorOp<[](double a) { return coarse(1 / a); }>()},
       {"v_rsq_f64", vectorOp<[](double a) { return coarse(1 / std::sqrt(a)); }>()},
-      {"v_rcp_f16", vectorOp<[](Half a) -> Half { return 1 / float{a}; }>()},
-      {"v_sqrt_f16", vectorOp<[](Half a) -> Half { return std::sqrt(float{a}); }>()},
-      {"v_rsq_f16", vectorOp<[](Half a) -> Half { return 1 / std::sqrt(float{a}); }>()},
-      {"v_div_fixup_f16", vectorOp<[](Half a, Half b, Half c) -> Half { return Division<float>::fixUp(a, b, c); }>()},
+      {"v_rcp_f16", vectorOp<[](Half a) { return static_cast<Half>(1 / float{a}); }>()},
+      {"v_sqrt_f16", vectorOp<[](Half a) { return static_cast<Half>(std::sqrt(float{a})); }>()},
+      {"v_rsq_f16", vectorOp<[](Half a) { return static_cast<Half>(1 / std::sqrt(float{a})); }>()},
+      {"v_div_fixup_f16",
+       vectorOp<[](Half a, Half b, Half c) { return static_cast<Half>(Division<float>::fixUp(a, b, c)); }>()},
   });
 }
 
 void addConversions(Opcodes &table) {
-  Opcode mixed = vectorOp<[](float a, float b, float c) -> Half { return std::fma(a, b, c); }>();
+  Opcode mixed = vectorOp<[](float a, float b, float c) { return static_cast<Half>(std::fma(a, b, c)); }>();
   Opcode fromByte = vectorOp<[](U32 a, U32 shift) -> float { return a >> shift & 255; }>();
   table.insert({
       {"v_cvt_f32_f16", vectorOp<[](Half a) -> float { return a; }>()},
-      {"v_cvt_f16_f32", vectorOp<[](float a) -> Half { return a; }>()},
+      {"v_cvt_f16_f32", vectorOp<[](float a) { return static_cast<Half>(a); }>()},
       {"v_cvt_f64_f32", vectorOp<[](float a) -> double { return a; }>()},
       {"v_cvt_f32_f64", vectorOp<[](double a) -> float { return a; }>()},
       {"v_cvt_f16_i16", vectorOp<[](I16 a) -> Half { return a; }>()},

@@ -1,6 +1,8 @@
 // The vector ALU on integers and bits.
 #include "test/rocm/emulator/Opcodes.h"
 
+#include <llvm/Support/MathExtras.h>
+
 #include <algorithm>
 
 namespace onnxrule::emulator {
@@ -116,7 +118,7 @@ void addBitFields(Opcodes &table) {
       {"v_bfe_i32", vectorOp<[](I32 a, U32 offset, U32 width) { return bitField(a, offset, width % 32); }>()},
       {"v_bfi_b32", vectorOp<[](U32 mask, U32 a, U32 b) { return (mask & a) | (~mask & b); }>()},
       {"v_bfm_b32", vectorOp<[](U32 width, U32 offset) { return ((1U << width % 32) - 1) << offset % 32; }>()},
-      {"v_bfrev_b32", vectorOp<[](U32 a) { return __builtin_bitreverse32(a); }>()},
+      {"v_bfrev_b32", vectorOp<[](U32 a) { return llvm::reverseBits(a); }>()},
       {"v_alignbit_b32", vectorOp<[](U32 high, U32 low, U16 n) -> U32 { return (U64{high} << 32 | low) >> n % 32; }>()},
       {"v_perm_b32", vectorOp<[](U32 high, U32 low, U32 selectors) { return permuteBytes(high, low, selectors); }>()},
       {"v_bcnt_u32_b32", vectorOp<[](U32 a, U32 b) { return std::popcount(a) + b; }>()},

@@ -74,8 +74,9 @@ struct Operation<F, Result (Closure::*)(Sources...) const> {
   static constexpr int scalarResults = isCondition ? 0 : 1, vectorResults = isFlagged<Result> ? 2 : 1;
 
   static void runScalar(Wave &wave, const Instruction &instruction) {
-    const Operand *source = instruction.operands + scalarResults;
-    Result result = std::apply(F, std::tuple{wave.readScalar<Sources>(*source++)...});
+    Result result = [&]<size_t... Position>(std::index_sequence<Position...>) {
+      return F(wave.readScalar<Sources>(instruction.operands[scalarResults + Position])...);
+    }(std::index_sequence_for<Sources...>());
     if constexpr (isCondition) {
       wave.scalars[scc] = result;
     } else if constexpr (isFlagged<Result>) {

@@ -1,6 +1,8 @@
 // The scalar ALU and program flow.
 #include "test/rocm/emulator/Opcodes.h"
 
+#include <llvm/Support/MathExtras.h>
+
 #include <algorithm>
 
 namespace onnxrule::emulator {
@@ -92,8 +94,8 @@ void addArithmetic(Opcodes &table) {
       {"s_mulk_i32", scalarOp<[](I16 k, U32 a) { return a * k; }>().with("result")},
       {"s_sext_i32_i8", scalarOp<[](I32 a) { return bitField(a, 0, 8); }>()},
       {"s_sext_i32_i16", scalarOp<[](I32 a) { return bitField(a, 0, 16); }>()},
-      {"s_brev_b32", scalarOp<[](U32 a) { return __builtin_bitreverse32(a); }>()},
-      {"s_brev_b64", scalarOp<[](U64 a) -> U64 { return __builtin_bitreverse64(a); }>()},
+      {"s_brev_b32", scalarOp<[](U32 a) { return llvm::reverseBits(a); }>()},
+      {"s_brev_b64", scalarOp<[](U64 a) -> U64 { return llvm::reverseBits(a); }>()},
       {"s_bfm_b32", scalarOp<[](U32 width, U32 offset) { return ((1U << width % 32) - 1) << offset % 32; }>()},
       {"s_cls_i32", scalarOp<[](I32 a) { return a == a >> 31 ? -1 : std::countl_zero<U32>(a ^ a >> 31); }>()},
       {"s_pack_ll_b32_b16", scalarOp<[](U32 a, U32 b) { return (a & 0xffff) | b << 16; }>()},
