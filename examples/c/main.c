@@ -5,7 +5,7 @@
 
 #include <stdio.h>
 
-int main(void) {
+int main() {
   const char *names[] = {"setosa", "versicolor", "virginica"};
   float flowers[2][4] = {{5.1F, 3.5F, 1.4F, 0.2F}, {6.7F, 3.0F, 5.2F, 2.3F}};
   int64_t dims[] = {2, 4};
@@ -14,7 +14,7 @@ int main(void) {
   onnxrule_model *model;
   onnxrule_error error;
 
-  if (iris_create(NULL, &model, &error) || iris_run(model, &input, 1, &output, 1, NULL, &error)) {
+  if (iris_create(nullptr, &model, &error) || iris_run(model, &input, 1, &output, 1, nullptr, &error)) {
     fprintf(stderr, "%s\n", error.message);
     return 1;
   }

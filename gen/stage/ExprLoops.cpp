@@ -3,6 +3,7 @@
 #include "gen/stage/Program.h"
 
 #include <algorithm>
+#include <ranges>
 
 namespace onnxrule::stage {
 namespace {
@@ -24,9 +25,9 @@ Exprs unroll(const LoopView &loop, int64_t steps) {
   for (int64_t count = 0; count < steps; ++count) {
     Substitution values;
     int64_t rest = count;
-    for (auto index = loop.indices.rbegin(); index != loop.indices.rend(); ++index) {
-      auto extent = static_cast<int64_t>(extentOf(*index)->bits);
-      values[*index] = intConst(rest % extent);
+    for (Expr index : std::views::reverse(loop.indices)) {
+      auto extent = static_cast<int64_t>(extentOf(index)->bits);
+      values[index] = intConst(rest % extent);
       rest /= extent;
     }
     state = step(loop, state, std::move(values));

@@ -124,8 +124,8 @@ void printShares(Profile profile) {
     for (const Site &site : profile.sites)
       time += site.microsecondsOn(team);
     double speedUp = (outsideKernels + profile.inKernels) / time;
-    std::printf("%d threads: at best %.1f times the speed of one, with each busy %.0f%% of the time\n",
-                teamSizes[team], speedUp, 100 * speedUp / double(teamSizes[team]));
+    std::printf("%d threads: at best %.1f times the speed of one, with each busy %.0f%% of the time\n", teamSizes[team],
+                speedUp, 100 * speedUp / double(teamSizes[team]));
   }
 }
 

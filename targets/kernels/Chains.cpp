@@ -209,7 +209,9 @@ std::pair<Let, Loop> buildChain(const Chain &chain, int64_t fittingBytes) {
 
 class ChainFinder {
 public:
-  ChainFinder(Program &program, int64_t cacheBytes) : cacheBytes(static_cast<double>(cacheBytes)) {
+  explicit ChainFinder(int64_t cacheBytes) : cacheBytes(static_cast<double>(cacheBytes)) {}
+
+  void run(Program &program) {
     for (Tensor *output : tensorsAmong(program.body.yields))
       readers[output].push_back(nullptr);
     forEachStatement(program.body, [&](Statement &statement) {
@@ -231,8 +233,8 @@ private:
       if (last != nullptr && (!readers.contains(last) || isBatch(last) != endsInBatch))
         last = nullptr;
       Tensors earlier;
-      for (size_t place = end; last != nullptr && place-- > 0 && end - place <= window;)
-        if (Tensor *map = mapOf(block.statements[place]); map != nullptr && canJoin(map))
+      for (size_t back = 1; last != nullptr && back <= end && back <= window; ++back)
+        if (Tensor *map = mapOf(block.statements[end - back]); map != nullptr && canJoin(map))
           earlier.push_back(map);
       Chain chain = last != nullptr && !last->isKnown ? bestChain(last, earlier) : Chain();
       if (chain.gain <= 0) {
@@ -314,7 +316,8 @@ private:
     });
   }
 
-  /// Whether a block still fills vectors, where it is written and where it transposes, and holds whole tiles of a stencil.
+  /// Whether a block still fills vectors, where it is written and where it transposes, and holds whole tiles of a
+  /// stencil.
   bool keepsVectors(const Member &member) {
     constexpr double minRun = 16;
     Tensor *map = member.map;
@@ -424,7 +427,7 @@ private:
 } // namespace
 
 void chainBlocks(Program &program, int64_t cacheBytes) {
-  ChainFinder(program, cacheBytes);
+  ChainFinder(cacheBytes).run(program);
   removeDeadCode(program);
 }
 

@@ -3,6 +3,7 @@
 #include "targets/kernels/Uses.h"
 
 #include <algorithm>
+#include <ranges>
 #include <unordered_set>
 
 namespace onnxrule::kernels {
@@ -17,19 +18,19 @@ public:
     for (const Operand &yield : block.yields)
       mark(yield);
     std::vector<Statement> kept;
-    for (auto statement = block.statements.rbegin(); statement != block.statements.rend(); ++statement) {
-      if (!isNeeded(*statement))
+    for (Statement &statement : std::views::reverse(block.statements)) {
+      if (!isNeeded(statement))
         continue;
-      for (Block *inner : blocksOf(*statement))
+      for (Block *inner : blocksOf(statement))
         sweep(*inner);
-      for (const Operand &result : resultsOf(*statement))
+      for (const Operand &result : resultsOf(statement))
         mark(result);
-      for (Tensor *operand : wholeOperandsOf(*statement))
+      for (Tensor *operand : wholeOperandsOf(statement))
         mark(operand);
-      if (auto *sort = std::get_if<Sort>(&*statement))
+      if (auto *sort = std::get_if<Sort>(&statement))
         mark(sort->left);
-      forEachExpr(*statement, [&](Expr &expr) { mark(expr); });
-      kept.push_back(std::move(*statement));
+      forEachExpr(statement, [&](Expr &expr) { mark(expr); });
+      kept.push_back(std::move(statement));
     }
     std::ranges::reverse(kept);
     block.statements = std::move(kept);

@@ -4,6 +4,7 @@
 #include "targets/kernels/Structure.h"
 #include "targets/kernels/Uses.h"
 
+#include <ranges>
 #include <unordered_set>
 
 namespace onnxrule::kernels {
@@ -109,7 +110,7 @@ enum class Role : uint8_t {
 
 class Fuser {
 public:
-  explicit Fuser(Program &program) {
+  void run(Program &program) {
     for (Tensor *output : tensorsAmong(program.body.yields))
       facts[output].isPinned = true;
     forEachHostBlock(program.body, [&](Block &block) { record(block); });
@@ -172,8 +173,7 @@ private:
         facts[map].role = roleOf(map);
         maps.push_back(map);
       }
-    for (auto next = maps.rbegin(); next != maps.rend(); ++next) {
-      Tensor *map = *next;
+    for (Tensor *map : std::views::reverse(maps)) {
       const Facts &own = facts[map];
       if (own.isPinned || own.readers.size() != 1)
         continue;
@@ -302,7 +302,7 @@ void fuse(Program &program) {
   inlineFreeMaps(program);
   inlineWidenings(program);
   removeDeadCode(program);
-  Fuser{program};
+  Fuser().run(program);
   removeDeadCode(program);
 }
 

@@ -2,6 +2,8 @@
 #include "targets/kernels/Passes.h"
 #include "targets/kernels/Uses.h"
 
+#include <ranges>
+
 namespace onnxrule::kernels {
 
 using namespace stage;
@@ -33,8 +35,8 @@ public:
       siftDown(body, intConst(0), item, last);
     });
 
-    for (auto index = sort.rows.rbegin(); index != sort.rows.rend(); ++index)
-      row = Block{{Loop{.index = *index, .isParallel = true, .body = std::move(row)}}};
+    for (Expr index : std::views::reverse(sort.rows))
+      row = Block{{Loop{.index = index, .isParallel = true, .body = std::move(row)}}};
     return {.tensors = {sort.result}, .body = std::move(row)};
   }
 

@@ -17,13 +17,13 @@ typedef float vector __attribute__((vector_size(4 * LANES)));
 
 static volatile vector source, sink;
 
-static double now(void) {
+static double now() {
   struct timespec time;
   clock_gettime(CLOCK_MONOTONIC, &time);
   return (double)time.tv_sec + (double)time.tv_nsec / 1e9;
 }
 
-static double try_once(void) {
+static double try_once() {
   vector factor = source + 0.5F, term = source + 1, sums[CHAINS];
   for (int chain = 0; chain < CHAINS; ++chain)
     sums[chain] = source;
@@ -38,7 +38,7 @@ static double try_once(void) {
   return 2.0 * LANES * CHAINS * STEPS / (now() - start);
 }
 
-int main(void) {
+int main() {
   double best = 0;
   for (int each = 0; each < TRIES; ++each) {
     double rate = try_once();

@@ -3,13 +3,18 @@
 import hashlib
 import json
 import os
+import re
 import shlex
 import subprocess
 import sys
+import tempfile
 from concurrent.futures import ThreadPoolExecutor
 from functools import cache
 from pathlib import Path
 
+import onnx
+
+from support.command import parse_model
 from support.paths import BUILD, CACHE, ROOT
 
 
@@ -40,18 +45,27 @@ def tidy_key(entry, version):
     included = {Path(os.path.normpath(BUILD / line.strip())) for line in lines if line}
     key = hashlib.sha256((version + entry["command"].replace(str(ROOT), "")).encode())
     for path in sorted(included | {ROOT / ".clang-tidy"}):
-        if path.is_relative_to(ROOT) and path.suffix != ".pch" and not path.name.startswith("cmake_pch"):
+        if path.is_relative_to(ROOT) and not path.name.startswith("cmake_pch"):
             key.update(digest(path))
     return key.hexdigest()
+
+
+def client_arguments(file, folder):
+    """For a file that the build leaves to the tests, which may include the headers of compiled models."""
+    onnx.save(parse_model("g (float[n] x) => (float[n] y) { y = Neg(x) }"), folder / "model.onnx")
+    for name in re.findall(r'#include "(\w+)\.h"', file.read_text()):
+        output_of("onnx-compile", "-q", folder / "model.onnx", "-o", folder / f"{name}.so")
+    standard = "gnu23" if file.suffix == ".c" else "c++23"
+    return ["--checks=-readability-identifier-naming", "--", f"-std={standard}", f"-I{ROOT}", f"-isystem{folder}"]
 
 
 def tidy(files):
     """Runs clang-tidy on those of `files` that have changed since they last passed."""
     entries = {Path(entry["file"]): entry for entry in json.loads((BUILD / "compile_commands.json").read_text())}
     version = output_of("clang-tidy-22", "--version")
-    # Clang must read GCC's own library headers, and has no use for its precompiled ones.
+    # Clang must read GCC's own library headers.
     gcc = Path(output_of("c++", "-print-libgcc-file-name")).parent
-    command = ["clang-tidy-22", "--quiet", "-p", BUILD, f"--extra-arg=--gcc-install-dir={gcc}"]
+    command = ["clang-tidy-22", "--quiet", f"--extra-arg=--gcc-install-dir={gcc}"]
     passed = CACHE / "tidy"
     passed.mkdir(parents=True, exist_ok=True)
 
@@ -59,7 +73,9 @@ def tidy(files):
         key = tidy_key(entries[file], version) if file in entries else None
         if key and (passed / key).exists():
             return True
-        result = subprocess.run([*command, file], capture_output=True, text=True)
+        with tempfile.TemporaryDirectory() as folder:
+            arguments = ["-p", BUILD] if file in entries else client_arguments(file, Path(folder))
+            result = subprocess.run([*command, file, *arguments], capture_output=True, text=True)
         if result.returncode:
             print(result.stdout or result.stderr, flush=True)
         elif key:
@@ -77,7 +93,7 @@ def lint(files):
     results = {}
     if cpp:
         results["clang-format"] = succeeds("clang-format-22", "--dry-run", "--Werror", *cpp)
-        results["clang-tidy"] = tidy([file for file in cpp if file.suffix == ".cpp"])
+        results["clang-tidy"] = tidy([file for file in cpp if file.suffix != ".h"])
     if python:
         results["ruff format"] = succeeds("ruff", "format", "--quiet", "--diff", *python)
         results["ruff check"] = succeeds("ruff", "check", "--quiet", *python)

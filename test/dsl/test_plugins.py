@@ -59,7 +59,7 @@ def test_an_edit_is_seen_and_only_a_new_plugin_needs_a_compiler(lift, tmp_path, 
     monkeypatch.setenv("PATH", str(tmp_path))
     execute(program, lift, "--rules", rules)
     rules.write_text(RULES.replace("100", "300"))
-    with pytest.raises(onnxrule.CompileError, match=r"need a C\+\+20 compiler, but there is no 'c\+\+'"):
+    with pytest.raises(onnxrule.CompileError, match=r"need a C\+\+23 compiler, but there is no 'c\+\+'"):
         lifted(lift, [rules.parent])
 
 

@@ -2,7 +2,7 @@
 #include "decoder.h"
 #include <stdio.h>
 
-int main(void) {
+int main() {
   const int64_t empty[] = {0, 8}, row[] = {1, 8};
   const uint8_t keeps[] = {1, 0};
   float token[8], all[5][8];
@@ -14,7 +14,7 @@ int main(void) {
   onnxrule_model *model;
   onnxrule_error error;
 
-  if (decoder_create(NULL, &model, &error))
+  if (decoder_create(nullptr, &model, &error))
     return puts(error.message);
   for (int step = 0; step < 5; ++step) {
     for (int k = 0; k < 8; ++k)

@@ -5,15 +5,15 @@
 
 enum { MAX_OUTPUTS = 64 };
 
-int main(void) {
+int main() {
   uint8_t zero = 0;
   onnxrule_value input = {.type = ONNXRULE_U8, .data = &zero};
   onnxrule_value outputs[MAX_OUTPUTS];
   size_t count = model_info()->output_count;
-  onnxrule_model *model = NULL;
+  onnxrule_model *model = nullptr;
   onnxrule_error error = {"too many outputs"};
-  if (count > MAX_OUTPUTS || model_create(NULL, &model, &error) != ONNXRULE_OK ||
-      model_run(model, &input, 1, outputs, count, NULL, &error) != ONNXRULE_OK) {
+  if (count > MAX_OUTPUTS || model_create(nullptr, &model, &error) != ONNXRULE_OK ||
+      model_run(model, &input, 1, outputs, count, nullptr, &error) != ONNXRULE_OK) {
     puts(error.message);
     return 1;
   }

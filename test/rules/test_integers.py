@@ -119,7 +119,7 @@ def test_other_cpus(tmp_path, cpu, emulator, instruction):
     execute("onnx-compile", "model.onnx", "--cpu", cpu, cwd=tmp_path)
     target = "--target=" + ("aarch64" if emulator is ARM else "x86_64") + "-linux-gnu"
     client = Path(__file__).with_name("print_sums.c")
-    execute("clang-22", target, "-I.", client, "./model.so", "-fuse-ld=lld", "-o", "client", cwd=tmp_path)
+    execute("clang-22", "-std=gnu23", target, "-I.", client, "./model.so", "-fuse-ld=lld", "-o", "client", cwd=tmp_path)
     lines = execute(*emulator, "./client", cwd=tmp_path).stdout.splitlines()
     assert [list(map(int, line.split())) for line in lines] == [sums.ravel().tolist() for sums in expected]
 

@@ -1,5 +1,6 @@
 /* A program that uses two compiled models, written to be valid as both C99 and C++17. It runs the check that its
    argument names. `affine` gives 2 * a + b for two f32[n, 4], and `pick` gives table[index] for an f32[3]. */
+// NOLINTBEGIN(modernize-use-nullptr): it is also compiled as C99, which the header promises
 #define _GNU_SOURCE 1
 
 #include "affine.h"
@@ -217,3 +218,4 @@ int main(int argc, char **argv) {
   }
   return 3;
 }
+// NOLINTEND(modernize-use-nullptr)

@@ -62,7 +62,7 @@ def test_runs_on_the_cpu_it_was_compiled_for_and_refuses_an_older_one(tmp_path):
 
 
 def test_aarch64(tmp_path):
-    build_client(tmp_path, [*C99, "--target=aarch64-linux-gnu"], cpu="neoverse-n1")
+    build_client(tmp_path, ["clang-22", "-std=c99", "--target=aarch64-linux-gnu"], cpu="neoverse-n1")
     qemu = ["qemu-aarch64", "-L", "/usr/aarch64-linux-gnu", "-cpu"]
     for check in ["two_models", "unloading", "float_mode"]:
         execute(*qemu, "neoverse-n1", "./client", check, cwd=tmp_path)

@@ -14,7 +14,16 @@ def build_runner(folder, architecture):
     runner = folder / f"run_raw_{architecture}"
     if not runner.exists():
         source = ROOT / "test/support/run_raw.c"
-        execute("clang-22", f"--target={architecture}-linux-gnu", "-fuse-ld=lld", f"-I{ROOT}", source, "-o", runner)
+        execute(
+            "clang-22",
+            "-std=gnu23",
+            f"--target={architecture}-linux-gnu",
+            "-fuse-ld=lld",
+            f"-I{ROOT}",
+            source,
+            "-o",
+            runner,
+        )
     return runner
 
 

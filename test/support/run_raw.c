@@ -30,7 +30,7 @@ static size_t bytes_of(const onnxrule_value *tensor) {
 int main(int argc, char **argv) {
   require(argc == 4, "usage: run_raw LIBRARY INPUTS OUTPUTS");
   void *library = dlopen(argv[1], RTLD_NOW);
-  require(library != NULL, dlerror());
+  require(library != nullptr, dlerror());
   const onnxrule_api *api = ((onnxrule_get_api_function)dlsym(library, ONNXRULE_GET_API))();
   const onnxrule_info *info = api->info();
   onnxrule_value *inputs = calloc(info->input_count, sizeof *inputs);
@@ -46,8 +46,8 @@ int main(int argc, char **argv) {
 
   onnxrule_model *model;
   onnxrule_error error;
-  require(!api->create(NULL, &model, &error), error.message);
-  require(!api->run(model, inputs, info->input_count, outputs, info->output_count, NULL, &error), error.message);
+  require(!api->create(nullptr, &model, &error), error.message);
+  require(!api->run(model, inputs, info->input_count, outputs, info->output_count, nullptr, &error), error.message);
   for (const onnxrule_value *output = outputs; output < outputs + info->output_count; ++output) {
     const int64_t header[] = {output->type, (int64_t)output->rank};
     fwrite(header, sizeof header, 1, out);
