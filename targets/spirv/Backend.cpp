@@ -7,6 +7,8 @@
 #include <mlir/Conversion/MathToSPIRV/MathToSPIRV.h>
 #include <mlir/Conversion/SCFToSPIRV/SCFToSPIRV.h>
 #include <mlir/Conversion/VectorToSPIRV/VectorToSPIRV.h>
+#include <mlir/Dialect/Arith/IR/Arith.h>
+#include <mlir/Dialect/Math/IR/Math.h>
 #include <mlir/Dialect/SPIRV/IR/SPIRVDialect.h>
 #include <mlir/Dialect/SPIRV/IR/SPIRVOps.h>
 #include <mlir/Dialect/SPIRV/IR/TargetAndABI.h>
@@ -51,6 +53,23 @@ spv::VerCapExtAttr requirementsOf(spv::ModuleOp module, int64_t features) {
   if (module.lookupSymbol(spv::stringifyBuiltIn(spv::BuiltIn::SubgroupId)) != nullptr)
     capabilities.append({GroupNonUniform, GroupNonUniformShuffle});
   return spv::VerCapExtAttr::get(spv::Version::V_1_5, capabilities, {}, module.getContext());
+}
+
+/// Lavapipe takes any f64 above 2^24 for a whole number when it rounds to even, so an addition does the rounding.
+void expandRounding(spv::ModuleOp module) {
+  namespace arith = mlir::arith;
+  module.walk([](mlir::math::RoundEvenOp op) {
+    if (!op.getType().isF64())
+      return;
+    emit::Builder builder(op.getLoc(), op);
+    mlir::Value limit = arith::ConstantOp::create(builder, builder.getF64FloatAttr(0x1p52));
+    mlir::Value size = mlir::math::AbsFOp::create(builder, op.getOperand());
+    mlir::Value whole = arith::SubFOp::create(builder, arith::AddFOp::create(builder, size, limit), limit);
+    mlir::Value hasFraction = arith::CmpFOp::create(builder, arith::CmpFPredicate::OLT, size, limit);
+    whole = mlir::math::CopySignOp::create(builder, whole, op.getOperand());
+    op.replaceAllUsesWith(arith::SelectOp::create(builder, hasFraction, whole, op.getOperand()).getResult());
+    op.erase();
+  });
 }
 
 mlir::LogicalResult convert(spv::ModuleOp module) {
@@ -100,6 +119,7 @@ std::string serialize(mlir::ModuleOp parent, int64_t features) {
                                         [&](mlir::Diagnostic &each) { diagnostics += ": " + each.str(); });
   spv::ModuleOp module = *parent.getOps<spv::ModuleOp>().begin();
   module.setVceTripleAttr(requirementsOf(module, features));
+  expandRounding(module);
   llvm::SmallVector<uint32_t> words;
   if (succeeded(convert(module))) {
     keepFloatSemantics(module, features);

@@ -127,6 +127,12 @@ def test_scatters_with_repeated_indices_give_the_serial_result(check, reduction)
     )
 
 
+def test_large_doubles_are_rounded(check):
+    x = np.array([1e8 + 0.3, -1e8 - 0.6, 1e12 + 0.5, 2.0**52 - 0.5, 2.0**52 + 1, -0.2, 2.5, -np.inf, np.nan])
+    expected = [np.round(x), np.floor(x), np.ceil(x)]
+    check([op.Round(x), op.Floor(x), op.Ceil(x)], expected=expected, rtol=0, atol=0, modes=["static"])
+
+
 def test_remainders_are_exact(check):
     x, y = np.float32([1e30, -7.5, 3, np.inf, 5, -0.0]), np.float32([3.1, 2, np.inf, 2, 0, 1])
     with np.errstate(invalid="ignore"):
