@@ -2,6 +2,7 @@
 
 #include "targets/emit/Llvm.h"
 
+#include <llvm/IR/InstIterator.h>
 #include <llvm/Support/TargetSelect.h>
 #include <llvm/Transforms/InstCombine/InstCombine.h>
 #include <llvm/Transforms/Scalar/EarlyCSE.h>
@@ -29,6 +30,13 @@ std::unique_ptr<llvm::TargetMachine> createMachine(const Description &cpu) {
   return emit::createMachine(cpu.triple, cpu.name, cpu.features);
 }
 
+/// x86's back end would turn some into branches, which tensors' values make hard to predict.
+void keepSelects(llvm::Function &function) {
+  for (llvm::Instruction &instruction : llvm::instructions(function))
+    if (llvm::isa<llvm::SelectInst>(instruction))
+      instruction.setMetadata(llvm::LLVMContext::MD_unpredictable, llvm::MDNode::get(function.getContext(), {}));
+}
+
 /// The loops are already tiled, unrolled and vectorised, so only cheap cleaning is left.
 void optimize(llvm::Module &module, llvm::TargetMachine &machine) {
   emit::Analyses analyses(machine);
@@ -51,6 +59,7 @@ void optimize(llvm::Module &module, llvm::TargetMachine &machine) {
       function.addFnAttr(llvm::Attribute::NoInline);
     } else {
       passes.run(function, analyses.functions);
+      keepSelects(function);
     }
   }
 }

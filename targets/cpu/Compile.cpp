@@ -65,6 +65,8 @@ Compiled compile(Program &program, const Options &options) {
     kernels::roundFactors(program, dotsOf(options.cpu, DType::BF16, DType::BF16) == Dots::None);
   TilePlans plans;
   if (options.optimize) {
+    if (dotsOf(options.cpu, DType::I16, DType::I8) != Dots::None)
+      kernels::widenByteFactors(program);
     kernels::guessDims(program);
     kernels::fuse(program);
 

@@ -19,15 +19,13 @@ public:
   Value add(Value sum, Expr term) {
     Expr shared = term->operands[0]->operands[0];
     Expr packed = term->operands[1]->operands[0];
-    if (kind == Dots::Bf16 ? dependsOn(shared, kernel.getLane()) : shared->type != DType::U8)
+    if (kind == Dots::Bf16 ? dependsOn(shared, kernel.getLane()) : shared->type == DType::I8)
       std::swap(shared, packed);
-    Values left = partsOf(shared);
-    Values right = partsOf(packed);
-    if (kind != Dots::ByteHalves)
-      return call(sum.getType(), {sum, left[0], right[0]});
-    for (auto [x, y] : llvm::zip_equal(left, right))
-      sum = LLVM::AddOp::create(builder, sum, call(sum.getType(), {x, y}));
-    return sum;
+    Value left = operandOf(shared);
+    Value right = operandOf(packed);
+    if (kind == Dots::Words)
+      return LLVM::AddOp::create(builder, sum, call(sum.getType(), {left, right}));
+    return call(sum.getType(), {sum, left, right});
   }
 
 private:
@@ -48,7 +46,7 @@ private:
         .getResult(0);
   }
 
-  /// 32 bits in each lane.
+  /// What one step takes for each lane.
   Value read(Expr load, mlir::Type type) {
     Expr address = substitute(load->operands[0], {{kernel.getLane(), intConst(0)}});
     if (dependsOn(load, kernel.getLane()))
@@ -58,37 +56,27 @@ private:
   }
 
   /// A factor as the instruction takes it.
-  Values partsOf(Expr load) {
-    Values &parts = loaded[load];
-    if (!parts.empty())
-      return parts;
+  Value operandOf(Expr load) {
+    Value &value = loaded[load];
+    if (value)
+      return value;
     if (kind == Dots::Bf16)
-      return parts = {read(load, mlir::VectorType::get({2 * lanes}, builder.getBF16Type()))};
-    DType type = kind == Dots::ByteHalves ? DType::U16 : DType::U8;
-    int64_t count = lanes * termsPerDot(type);
-    auto constant = [&](int64_t value) { return emit::emitConstant(builder, intConst(value, type), count); };
-    Value bytes = read(load, emit::storageType(builder, type, count));
-    bool isUnsigned = load->type == DType::U8;
-    if (kind == Dots::ByteHalves && isUnsigned) {
-      parts.push_back(LLVM::AndOp::create(builder, bytes, constant(0xff)));
-      parts.push_back(LLVM::LShrOp::create(builder, bytes, constant(8)));
-    } else if (kind == Dots::ByteHalves) {
-      Value eight = constant(8);
-      parts.push_back(LLVM::AShrOp::create(builder, LLVM::ShlOp::create(builder, bytes, eight), eight));
-      parts.push_back(LLVM::AShrOp::create(builder, bytes, eight));
-    } else if (kind == Dots::SignedBytes && isUnsigned) {
-      parts.push_back(LLVM::XOrOp::create(builder, bytes, constant(signedDotOffset)));
-    } else {
-      parts.push_back(bytes);
-    }
-    return parts;
+      return value = read(load, mlir::VectorType::get({2 * lanes}, builder.getBF16Type()));
+    int64_t count = lanes * termsPerDot(kind == Dots::Words ? DType::I16 : DType::U8);
+    value = read(load, emit::storageType(builder, load->type, count));
+    if (kind == Dots::Words && load->type == DType::I8)
+      value = LLVM::SExtOp::create(builder, emit::storageType(builder, DType::I16, count), value);
+    else if (kind == Dots::SignedBytes && load->type == DType::U8)
+      value =
+          LLVM::XOrOp::create(builder, value, emit::emitConstant(builder, intConst(signedDotOffset, DType::U8), count));
+    return value;
   }
 
   KernelEmitter &kernel;
   emit::Builder &builder;
   int64_t lanes;
   Dots kind;
-  llvm::DenseMap<Expr, Values> loaded;
+  llvm::DenseMap<Expr, Value> loaded;
 };
 
 } // namespace
@@ -96,11 +84,13 @@ private:
 Dots dotsOf(const Description &cpu, DType shared, DType packed) {
   if (shared == DType::BF16 && packed == DType::BF16)
     return (cpu.isX86() ? cpu.vectorBytes == 64 && cpu.has("avx512bf16") : cpu.has("bf16")) ? Dots::Bf16 : Dots::None;
-  if (shared != DType::U8 || packed != DType::I8)
+  if (packed != DType::I8)
     return Dots::None;
-  if (cpu.isX86())
-    return cpu.has(cpu.vectorBytes == 64 ? "avx512vnni" : "avxvnni") ? Dots::Bytes : Dots::ByteHalves;
-  if (cpu.has("i8mm"))
+  if (cpu.isX86() && !cpu.has(cpu.vectorBytes == 64 ? "avx512vnni" : "avxvnni"))
+    return shared == DType::I16 ? Dots::Words : Dots::None;
+  if (shared != DType::U8)
+    return Dots::None;
+  if (cpu.isX86() || cpu.has("i8mm"))
     return Dots::Bytes;
   return cpu.has("dotprod") ? Dots::SignedBytes : Dots::None;
 }

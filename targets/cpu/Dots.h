@@ -11,7 +11,7 @@ inline int64_t termsPerDot(stage::DType type) { return 4 / byteSize(type); }
 enum class Dots : uint8_t {
   None,
   Bytes,       ///< u8 by i8: x86's vpdpbusd, or Arm's usdot.
-  ByteHalves,  ///< x86's pmaddwd on the even bytes and on the odd ones. The shorter way, pmaddubsw, would saturate.
+  Words,       ///< i16 by i8: x86's pmaddwd, where there is no vpdpbusd. The shorter way, pmaddubsw, would saturate.
   SignedBytes, ///< Arm's sdot, which takes the u8 less `signedDotOffset`. The sum has to start that much higher.
   Bf16,        ///< x86's vdpbf16ps, or Arm's bfdot.
 };

@@ -199,6 +199,22 @@ Launch emitMap(Module &module, Tensor *map) {
   return KernelEmitter::build(module, [&](KernelEmitter &kernel) { return MapEmitter(kernel, map).emit(); });
 }
 
+/// Counts a run-time number of steps as a few.
+static int64_t estimateCycles(const Block &block) {
+  constexpr int64_t cyclesPerStatement = 4, unknownSteps = 8;
+  int64_t cycles = 0;
+  for (const Statement &statement : block.statements) {
+    const auto *loop = std::get_if<Loop>(&statement);
+    if (loop == nullptr) {
+      cycles += cyclesPerStatement;
+      continue;
+    }
+    int64_t steps = loop->index != nullptr ? asInt(extentOf(loop->index)).value_or(unknownSteps) : unknownSteps;
+    cycles += std::min<int64_t>(steps, 1 << 20) * std::min<int64_t>(estimateCycles(loop->body), 1 << 20);
+  }
+  return std::min<int64_t>(cycles, 1 << 20);
+}
+
 Launch emitUpdate(Module &module, const Update &update) {
   Exprs tasks;
   const Block *body = &update.body;
@@ -213,7 +229,8 @@ Launch emitUpdate(Module &module, const Update &update) {
   return KernelEmitter::build(module, [&](KernelEmitter &kernel) {
     kernel.forEachTask(tasks, [&] { kernel.emitBlock(*body); });
     constexpr int64_t cyclesPerElement = 16;
-    return mul(update.tensors[0]->size(), intConst(cyclesPerElement));
+    return maximum(mul(update.tensors[0]->size(), intConst(cyclesPerElement)),
+                   mul(product(extentsOf(tasks)), intConst(estimateCycles(*body))));
   });
 }
 

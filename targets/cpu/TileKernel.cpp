@@ -14,6 +14,8 @@ namespace {
 
 /// A longer epilogue is emitted for one row, and loops over a copy of the tile.
 constexpr int64_t maxUnrolledEpilogue = 10;
+/// Fewer independent sums than this cannot hide the latency of a multiply-add.
+constexpr int64_t minBusySums = 4;
 /// Smaller weights are likely to be in a cache already.
 constexpr int64_t minPrefetchedBytes = 128 << 10;
 
@@ -142,8 +144,10 @@ private:
 
   Values accumulate(Expr firstRow, int64_t rows) {
     const Reduction &reduction = plan.reduction;
-    // Each product of a longer term is added on its own, as one fused operation.
-    Exprs summands = plan.packed != nullptr ? kernels::summandsOf(reduction.term) : Exprs{reduction.term};
+    // Each product of a longer term is added on its own, as one fused operation. With few sums, each would then
+    // wait for the one before, whereas whole terms overlap.
+    bool splitsTerm = plan.packed != nullptr && rows * plan.vectors >= minBusySums;
+    Exprs summands = splitsTerm ? kernels::summandsOf(reduction.term) : Exprs{reduction.term};
     std::vector<Exprs> terms(summands.size());
     Values initial;
     for (int64_t each = 0; each < rows * plan.vectors; ++each) {

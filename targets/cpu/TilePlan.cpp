@@ -238,12 +238,11 @@ private:
                                    !kernels::isContiguous(leader, indices[indices.size() - 2], indices.back()))));
   }
 
-  [[nodiscard]] bool splitsBytes() const { return plan.dots == Dots::ByteHalves; }
-
   /// Cycles for one step of a tile, on a core with two multipliers, two load ports and a latency of four.
   [[nodiscard]] double stepCost(int64_t rows, int64_t vectors) const {
-    if (splitsBytes())
-      return static_cast<double>(4 * rows * vectors + 2 * rows + 3 * vectors) / 3;
+    // Each product needs an addition, and each vector of bytes is widened.
+    if (plan.dots == Dots::Words)
+      return static_cast<double>(2 * rows * vectors + 2 * vectors + rows) / 4 + 0.25;
     auto sums = static_cast<double>(rows * vectors);
     auto loads = static_cast<double>(isInOther(plan.column) ? (rows + 2) * vectors / 2 + vectors : rows + vectors);
     double fromSecondCache = 2.0 * static_cast<double>(vectors);
@@ -275,8 +274,7 @@ private:
         int64_t inputs = isInOther(plan.column) ? rows * std::max<int64_t>(sharedPerRow(), 1) + 1 : 0;
         // A sum of several products holds several factors of each side at a time, and their sums.
         int64_t operands = vectorFactors.size() > 1 ? 3 * vectors + 5 : vectors + 1;
-        if (splitsBytes())
-          operands = 2 * vectors + 4;
+        operands += plan.dots == Dots::Words ? 1 : 0;
         if (rows * vectors + std::max(operands, inputs * vectors) + (cpu.isX86() ? 0 : 1) > registers)
           continue;
         int64_t wholeTiles = rowExtent / rows;
@@ -320,7 +318,7 @@ private:
     int64_t span =
         estimateCount(plan.reduction.indices) * estimate(extentOf(plan.column)) * byteSize(vectorFactor()->type);
     return !readsAdjacentColumns() ||
-           (rowCount() >= 8 * plan.rows && (vectorFactor()->op != Op::Load || span > cpu.l1Bytes));
+           (rowCount() >= 4 * plan.rows && (vectorFactor()->op != Op::Load || span > cpu.l1Bytes));
   }
 
   /// Factors that change at the same steps lie side by side. Those of a block's scale change at few.

@@ -381,6 +381,14 @@ private:
     return bytes;
   }
 
+  /// Such a block of scores may outgrow the cache. It then still fits the next one, which all the scores would not.
+  bool takesFewestRows(const Chain &chain) {
+    Tensor *last = chain.last().map;
+    auto changes = [&](const Exprs &side) { return dependsOn(side[0], last->indices[chain.blocked]); };
+    return isBatch(last) && !llvm::all_of(contractionOf(last)->sides, changes) &&
+           static_cast<double>(chain.room) < 1.5 * minReuse;
+  }
+
   /// Takes in earlier maps while they fit the cache, and ends where the chain gains most.
   void grow(Chain &chain, const Tensors &earlier) {
     double items = std::max(estimateLarge(chain.last().map->size()) / estimateRoom(chain.last().region), 1e-9);
@@ -397,7 +405,7 @@ private:
         continue;
       chain.members.push_back({map, *region});
       double weights = bytesRead(chain, [](Tensor *source) { return source->isKnown; });
-      if (blockBytes + bytes + weights > cacheBytes * usableShare) {
+      if (blockBytes + bytes + weights > cacheBytes * usableShare && !(takesFewestRows(chain) && weights < bytes)) {
         chain.members.pop_back();
         continue;
       }

@@ -206,7 +206,7 @@ private:
       return loads.size() == 1 && canShareRows(reader, loads[0]);
 
     // A reader with a loop cannot take in the contraction, whose sums are wider than this.
-    if (role == Role::Epilogue && reader->body->hasLoop && (byteSize(map->type) == 1 || map->type == DType::BF16))
+    if (role == Role::Epilogue && reader->body->hasLoop && byteSize(map->type) < 4 && map->type != DType::F16)
       return false;
     if (loads.size() > 1 && (role == Role::Epilogue || loads.size() > 3 || workOf(map->body) > maxRepeatedWork))
       return false;

@@ -13,6 +13,8 @@ void removeDeadCode(stage::Program &program);
 
 /// Rounds the factors of products with weights to bf16.
 void roundFactors(stage::Program &program, bool onlyWeights);
+/// Stores the u8 factor of products of bytes as i16.
+void widenByteFactors(stage::Program &program);
 
 /// Raises the estimates of run-time dims that the model goes on to divide, as an image's sides are.
 void guessDims(stage::Program &program);
