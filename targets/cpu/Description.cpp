@@ -50,6 +50,7 @@ Description describeX86(llvm::StringRef name, const FeatureSet *host) {
     cpu.vectorBytes = 64;
     cpu.vectorRegisters = 32;
     cpu.hasMaskRegisters = true;
+    // Zen 3 has such adders too, but with 16 registers a tile that uses them is no faster.
     cpu.hasSeparateAdders = name.starts_with("znver");
     cpu.l2Bytes = 1 << 20;
   } else if (present.lookup("avx2")) {

@@ -22,6 +22,7 @@ from bench.timing import run_times, throughputs
 from models.sources import CORE_MODELS, HELD_OUT_MODELS, REAL_MODELS, ZOO_MODELS, tolerance_of, zoo_model
 from support.compare import relative_error
 from support.graphs import read_data_sets
+from support.peer import peer_session
 
 KNOWN_MODELS = ZOO_MODELS + HELD_OUT_MODELS + REAL_MODELS
 CPU_COUNT = len(os.sched_getaffinity(0))
@@ -107,7 +108,9 @@ class Benchmark:
             sessions = [engine.open(path, library, threads) for engine in self.engines]
             for feed, operations in zip(feeds, work):
                 outputs = [session.run(None, feed) for session in sessions]
-                errors = [relative_error(output, outputs[1]) for output in outputs]
+                # Without VNNI, the integer kernels that its optimizer picks saturate.
+                expected = peer_session(path, optimize=False).run(None, feed) if name.endswith("_int8") else outputs[1]
+                errors = [relative_error(output, expected) for output in outputs]
                 times = run_times(sessions, feed, self.options.seconds)
                 correct = errors[0] < tolerance_of(name)
                 peak_seconds = self.peak and operations / self.peak / threads

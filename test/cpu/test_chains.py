@@ -46,6 +46,13 @@ def test_attention_stores_no_matrix_of_scores(schedule):
         check(result, opset=opset, atol=1e-4, threads=3)
 
 
+def test_long_attention_stores_no_matrix_of_scores(schedule):
+    """Even the shortest block of these outgrows the cache."""
+    result = attention(normal(1, 2, 300, 16), normal(1, 2, 9001, 16), normal(1, 2, 9001, 16))
+    assert not any("300, 9001]" in line for line in schedule(result))
+    check(result, atol=1e-4)
+
+
 def test_attention_of_odd_sizes(cpu):
     sizes = [(2, 3, 5, 9, 8), (1, 4, 1, 70, 24), (3, 2, 67, 1, 5)]
     check([attention(normal(b, h, s, d), normal(b, h, t, d), normal(b, h, t, d)) for b, h, s, t, d in sizes], cpu=cpu)

@@ -178,7 +178,9 @@ def test_only_bytes_are_stored_between_quantized_operators(tmp_path):
     built = build([op.QuantizeLinear(op.Mul(shared, gate), const(np.float32(4)))], 22, 5)
     built.declare_outputs([np.zeros((1, 20, 7, 7), np.uint8)])
     onnx.save(built.model, tmp_path / "model.onnx")
-    kernels = execute("onnx-compile", "model.onnx", "--emit", "scheduled", cwd=tmp_path).stdout.splitlines()
+    kernels = execute(
+        "onnx-compile", "model.onnx", "--cpu=cascadelake", "--emit", "scheduled", cwd=tmp_path
+    ).stdout.splitlines()
     assert sum("packed" in kernel for kernel in kernels) == 3
     assert all(" u8[" in kernel for kernel in kernels if "[1, 20, 1, 1]" not in kernel)
 

@@ -168,6 +168,16 @@ def test_regression_forests():
     )
 
 
+def test_a_forest_of_several_parts():
+    trees = named_forest("target", 3, trees=1203)
+    assert len(trees["nodes_modes"]) > 2 * 4096
+    forests = [
+        ml("TreeEnsembleRegressor", samples(), n_targets=3, aggregate_function=function, **trees)
+        for function in ("AVERAGE", "MIN")
+    ]
+    check(forests, ml_opset=3, modes=["unknown"], threads=2)
+
+
 def test_a_forest_does_not_grow_the_code(tmp_path):
     def instructions(trees):
         forest = ml("TreeEnsembleRegressor", samples(), n_targets=1, **named_forest("target", 1, trees=trees))
