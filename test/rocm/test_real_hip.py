@@ -28,7 +28,10 @@ def test_declarations_match_the_headers(tmp_path):
     execute("apt-get", "download", "libamdhip64-dev", cwd=tmp_path)
     execute("dpkg", "--extract", *tmp_path.glob("*.deb"), tmp_path)
     source = Path(__file__).with_name("headers.cpp.in")
-    execute("c++", "-std=c++23", "-fsyntax-only", "-isystem", tmp_path / "usr/include", "-I", ROOT, "-xc++", source)
+    # Some constants are pointers, which only Clang folds in a static_assert.
+    execute(
+        "clang++-22", "-std=c++23", "-fsyntax-only", "-isystem", tmp_path / "usr/include", "-I", ROOT, "-xc++", source
+    )
 
 
 @pytest.mark.skipif(os.path.exists("/dev/kfd"), reason="this machine has an AMD GPU")
