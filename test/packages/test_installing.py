@@ -33,7 +33,7 @@ class User:
         self.bin = folder / "venv/bin"
         dropped = ("PYTHON", "ONNXRULE_", "LD_LIBRARY_PATH", "VK_")
         self.env = {name: value for name, value in os.environ.items() if not name.startswith(dropped)}
-        self.env |= {"PATH": "/usr/bin:/bin", "ONNXRULE_CACHE_DIR": str(folder / "cache")}
+        self.env |= {"PATH": "/usr/local/bin:/usr/bin:/bin", "ONNXRULE_CACHE_DIR": str(folder / "cache")}
         self.env["CMAKE_BUILD_PARALLEL_LEVEL"] = str(len(os.sched_getaffinity(0)))
         execute(sys.executable, "-m", "venv", self.bin.parent)
         self.run("pip", "install", *requirements)
@@ -103,7 +103,7 @@ def test_check_uses_the_environments_python(equipped, tmp_path):
 
 
 def test_rules_of_ones_own(equipped, tmp_path):
-    rule = "op Twice<T: float>(X: T) -> (Y: T) since 1 {\n  lower Y = X + X\n  example Twice([1.0]) == [2.0]\n}\n"
+    rule = "op Twice<T: real>(X: T) -> (Y: T) since 1 {\n  lower Y = X + X\n  example Twice([1.0]) == [2.0]\n}\n"
     (tmp_path / "twice.onnxrule").write_text(rule)
     onnx.save(parse_model("g (float[1] x) => (float[1] y) { y = Twice(x) }"), tmp_path / "model.onnx")
     code = (
