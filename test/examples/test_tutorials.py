@@ -42,7 +42,7 @@ def test_cmake_compiles_a_shared_model_again_when_its_external_data_changes(tmp_
     model = onnx.load(folder / "iris.onnx")
     onnx.save(model, folder / "iris.onnx", save_as_external_data=True, size_threshold=0, location="weights")
     assert build_with_cmake(folder, prefix) == SPECIES
-    assert "Compiling model" not in execute("cmake", "--build", "build", cwd=folder).stdout
+    assert "no work to do" in execute("cmake", "--build", "build", cwd=folder).stdout
     (folder / "weights").write_bytes(bytes((folder / "weights").stat().st_size))
     assert build_with_cmake(folder, prefix) == "setosa\nsetosa\n"
 

@@ -18,7 +18,9 @@ def copy_example(name, parent):
 
 def build_with_cmake(folder, prefix):
     """Gives what the program prints."""
-    execute("cmake", "-B", "build", f"-Donnxrule_ROOT={prefix}", "-GNinja", cwd=folder)
+    # GNU ld does not escape spaces in its list of dependencies, which would have every build link again.
+    options = [f"-Donnxrule_ROOT={prefix}", "-DCMAKE_LINK_DEPENDS_USE_LINKER=OFF"]
+    execute("cmake", "-B", "build", "-GNinja", *options, cwd=folder)
     execute("cmake", "--build", "build", cwd=folder)
     return execute(folder / "build/classify").stdout
 
