@@ -49,6 +49,23 @@ int64_t workPerElement(Expr body, ExprSpan sharedLoops) {
   return work;
 }
 
+/// For one task of an update. A run-time number of steps counts as a few.
+int64_t estimateCycles(const Block &block) {
+  constexpr int64_t cyclesPerStatement = 4, unknownSteps = 8;
+  // This much is always worth sharing among threads, and its square does not overflow.
+  constexpr int64_t plenty = 1 << 20;
+  int64_t cycles = 0;
+  for (const Statement &statement : block.statements) {
+    if (const auto *loop = std::get_if<Loop>(&statement)) {
+      int64_t steps = loop->index != nullptr ? asInt(extentOf(loop->index)).value_or(unknownSteps) : unknownSteps;
+      cycles += std::min(steps, plenty) * estimateCycles(loop->body);
+    } else {
+      cycles += cyclesPerStatement;
+    }
+  }
+  return std::min(cycles, plenty);
+}
+
 class MapEmitter {
 public:
   MapEmitter(KernelEmitter &kernel, Tensor *map) : kernel(kernel), map(map), nest(Nest::of(map)) {
@@ -197,22 +214,6 @@ Launch emitMap(Module &module, Tensor *map) {
   if (std::optional<Launch> transposing = emitTranspose(module, map))
     return *transposing;
   return KernelEmitter::build(module, [&](KernelEmitter &kernel) { return MapEmitter(kernel, map).emit(); });
-}
-
-/// Counts a run-time number of steps as a few.
-static int64_t estimateCycles(const Block &block) {
-  constexpr int64_t cyclesPerStatement = 4, unknownSteps = 8;
-  int64_t cycles = 0;
-  for (const Statement &statement : block.statements) {
-    const auto *loop = std::get_if<Loop>(&statement);
-    if (loop == nullptr) {
-      cycles += cyclesPerStatement;
-      continue;
-    }
-    int64_t steps = loop->index != nullptr ? asInt(extentOf(loop->index)).value_or(unknownSteps) : unknownSteps;
-    cycles += std::min<int64_t>(steps, 1 << 20) * std::min<int64_t>(estimateCycles(loop->body), 1 << 20);
-  }
-  return std::min<int64_t>(cycles, 1 << 20);
 }
 
 Launch emitUpdate(Module &module, const Update &update) {

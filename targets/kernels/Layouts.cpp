@@ -71,8 +71,8 @@ Exprs columnsOf(const Tensor *map, const Contraction &sum, int lanes) {
   return {};
 }
 
-/// Unsigned bytes and bf16 are multiplied 32 bits at a time. Gives the load's first index along which a sum can take
-/// them so.
+/// Unsigned bytes, their copies in i16, and bf16 are multiplied 32 bits at a time. Gives the load's first index along
+/// which a sum can take them so.
 Expr depthOfNarrow(Expr load, ExprSpan reduced) {
   if (load->type != DType::U8 && load->type != DType::I16 && load->type != DType::BF16)
     return nullptr;

@@ -47,9 +47,10 @@ void convertFactors(Program &program, llvm::function_ref<Expr(const Tensor *, co
     };
     for (Statement &statement : block.statements) {
       Tensor *map = mapOf(statement);
-      if (std::optional<Contraction> sum = map != nullptr ? asContraction(map->body, map->indices) : std::nullopt) {
-        if (Expr term = termOf(map, *sum, convert); term != std::exchange(sum->term, term))
-          map->body = replace(map->body, sum->result, makeReduction(*sum));
+      std::optional<Contraction> sum = map != nullptr ? asContraction(map->body, map->indices) : std::nullopt;
+      if (Expr term = sum ? termOf(map, *sum, convert) : nullptr; sum && term != sum->term) {
+        sum->term = term;
+        map->body = replace(map->body, sum->result, makeReduction(*sum));
       }
       statements.push_back(std::move(statement));
     }

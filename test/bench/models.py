@@ -103,13 +103,14 @@ class Benchmark:
         compile_seconds = time.perf_counter() - start
         # The peak is that of f32, which says nothing about integer models.
         work = [direct_operations(path, feed) if self.peak and not name.endswith("_int8") else 0 for feed in feeds]
+        # Without VNNI, the integer kernels that ONNX Runtime's optimizer picks saturate.
+        exact = peer_session(path, optimize=False) if name.endswith("_int8") else None
 
         for threads in self.options.threads or (1, 2):
             sessions = [engine.open(path, library, threads) for engine in self.engines]
             for feed, operations in zip(feeds, work):
                 outputs = [session.run(None, feed) for session in sessions]
-                # Without VNNI, the integer kernels that its optimizer picks saturate.
-                expected = peer_session(path, optimize=False).run(None, feed) if name.endswith("_int8") else outputs[1]
+                expected = exact.run(None, feed) if exact else outputs[1]
                 errors = [relative_error(output, expected) for output in outputs]
                 times = run_times(sessions, feed, self.options.seconds)
                 correct = errors[0] < tolerance_of(name)

@@ -4,8 +4,8 @@
 #include "test/rocm/emulator/Wave.h"
 
 #include <limits>
-#include <tuple>
 #include <unordered_map>
+#include <utility>
 
 namespace onnxrule::emulator {
 
