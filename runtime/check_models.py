@@ -18,7 +18,7 @@ import time
 from pathlib import Path
 from typing import Any, Iterator  # noqa: UP035
 
-FORMAT_VERSION = 3
+FORMAT_VERSION = 4
 # ONNX's element types that are compared as numbers. Others must match bit for bit.
 FLOAT_CODES = {1: "f", 11: "d"}
 

@@ -1,6 +1,7 @@
 find_package(Python3 REQUIRED COMPONENTS Interpreter)
 configure_file(lit.site.cfg.py.in lit.site.cfg.py @ONLY)
 configure_file(rules/lit.site.cfg.py.in rules/lit.site.cfg.py @ONLY)
+add_subdirectory(fuzz)
 add_subdirectory(rocm/emulator)
 
 add_custom_target(check-lit

@@ -101,7 +101,7 @@ void execute(Call &call, const onnxrule_value *inputs) {
 void onnxrule::runtime::onnxrule_launch(CallHeader *header, Kernel kernel, const int64_t *arguments, int64_t tasks,
                                         int64_t cycles, int64_t id, int64_t operations, int64_t bytes) {
   Call &call = Call::of(header);
-  if (tasks <= 0)
+  if (tasks <= 0 || call.isToStop())
     return;
   int64_t start = call.options.profile ? nowInNanoseconds() : 0;
   runJob(*call.pool, {kernel, header, arguments, tasks}, call.threads, cycles);
@@ -192,6 +192,7 @@ onnxrule_status onnxrule_api_run(onnxrule_model *model, const onnxrule_value *in
 
   call->failed = 0;
   call->options = options ? *options : onnxrule_run_options{};
+  call->startNanoseconds = call->options.timeout_ns ? nowInNanoseconds() : 0;
   call->error = error;
   call->inputs = inputs;
   call->outputs = outputs;
@@ -200,7 +201,7 @@ onnxrule_status onnxrule_api_run(onnxrule_model *model, const onnxrule_value *in
   if (status != ONNXRULE_OK)
     onnxrule_api_release(outputs, outputCount);
 
-  if (status == ONNXRULE_OUT_OF_MEMORY) {
+  if (status == ONNXRULE_OUT_OF_MEMORY || status == ONNXRULE_STOPPED) {
     // What the run did manage to take goes back to the system.
     destroy(call);
   } else {

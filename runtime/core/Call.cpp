@@ -1,5 +1,7 @@
 #include "runtime/core/Call.h"
 
+#include "runtime/core/Machine.h"
+
 #include <algorithm>
 #include <atomic>
 #include <bit>
@@ -41,6 +43,16 @@ Message Call::fail(onnxrule_status reason) {
 }
 
 void Call::failAllocation(size_t bytes) { fail(ONNXRULE_OUT_OF_MEMORY).add("cannot allocate %zu bytes", bytes); }
+
+bool Call::failIfStopped() {
+  if (options.cancel && __atomic_load_n(options.cancel, __ATOMIC_RELAXED))
+    fail(ONNXRULE_STOPPED).add("the run was cancelled");
+  else if (options.timeout_ns && nowInNanoseconds() - startNanoseconds >= options.timeout_ns)
+    fail(ONNXRULE_STOPPED).add("the run took more than its %g s", 1e-9 * static_cast<double>(options.timeout_ns));
+  return failed;
+}
+
+void onnxrule_heed_stop(CallHeader *call) { Call::of(call).isToStop(); }
 
 void *Call::allocate(size_t bytes) {
   void *memory = heap.allocate(bytes);

@@ -46,6 +46,9 @@ struct Call : CallHeader {
   /// Fails the run. Only the first failure's message is kept.
   Message fail(onnxrule_status reason = ONNXRULE_RUN_FAILED);
   void failAllocation(size_t bytes);
+  /// Fails the run if so. Most runs cannot be stopped, and pay one branch.
+  bool isToStop() { return (options.cancel || options.timeout_ns) && failIfStopped(); }
+  bool failIfStopped();
 
   // These fail the run and give null, or the empty string, if they cannot have the memory.
   void *allocate(size_t bytes);
@@ -74,6 +77,8 @@ struct Call : CallHeader {
   DeviceModel *deviceModel = nullptr;
   // Set for each run.
   onnxrule_run_options options{};
+  /// Only if there is a timeout.
+  int64_t startNanoseconds = 0;
   onnxrule_error *error = nullptr;
   const onnxrule_value *inputs = nullptr;
   onnxrule_value *outputs = nullptr;

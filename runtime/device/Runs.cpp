@@ -137,7 +137,7 @@ const DeviceFrame *onnxrule_device_begin(CallHeader *header) {
 
 void onnxrule_device_launch(CallHeader *header, int64_t kernel, const int64_t *words, int64_t groups, int64_t id,
                             int64_t operations, int64_t bytes) {
-  if (groups <= 0)
+  if (groups <= 0 || Call::of(header).isToStop())
     return;
   withStream(header, [&](Stream &stream) {
     const onnxrule_run_options &options = Call::of(header).options;

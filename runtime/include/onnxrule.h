@@ -6,7 +6,7 @@
 #include <stdint.h>
 
 /* Changes whenever a type below, or what models that share a pool expect of each other, does. */
-#define ONNXRULE_FORMAT_VERSION 3
+#define ONNXRULE_FORMAT_VERSION 4
 
 #ifdef __cplusplus
 extern "C" {
@@ -18,7 +18,8 @@ typedef enum onnxrule_status {
   ONNXRULE_RUN_FAILED = 2,       /* A check inside the model failed, such as on an index. */
   ONNXRULE_OUT_OF_MEMORY = 3,
   ONNXRULE_UNSUPPORTED_CPU = 4,
-  ONNXRULE_DEVICE_ERROR = 5 /* There is no GPU that the model can use, or it has failed. */
+  ONNXRULE_DEVICE_ERROR = 5, /* There is no GPU that the model can use, or it has failed. */
+  ONNXRULE_STOPPED = 6 /* The run was cancelled, or its time ran out. */
 } onnxrule_status;
 
 /* Receives the reason for any status but ONNXRULE_OK. Functions also accept NULL in its place. */
@@ -209,6 +210,10 @@ typedef struct onnxrule_run_options {
   const uint8_t *keep_on_device;
   /* Set by a run that uses a GPU. */
   onnxrule_device_counts *counts;
+  /* The run stops once another thread or a signal handler stores anything but 0 here, or, unless `timeout_ns` is 0, once
+     it has taken that long. It looks before each kernel and each step of a loop. */
+  const volatile int *cancel;
+  int64_t timeout_ns;
 } onnxrule_run_options;
 
 /* A library's functions. It also exports each under the model's prefix, such as `model_run`. */

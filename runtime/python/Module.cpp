@@ -38,6 +38,20 @@ size_t positionOf(PyObject *name, const Object &names, const std::string &role) 
                 "the model has no " + role + " '" + textOf(name) + "'; its " + role + "s are " + textOf(names.get())};
 }
 
+/// Gives the object that holds the flag, which has to outlast the run.
+Object readRunOptions(PyObject *given, onnxrule_run_options &options) {
+  if (!given || given == Py_None)
+    return {};
+  if (!PyObject_HasAttrString(given, "_limits"))
+    throw Failure{"InvalidArgument", "run_options must be an onnxrule.RunOptions"};
+  Object limits = own(PyObject_CallMethod(given, "_limits", nullptr));
+  PyObject *flag = nullptr;
+  if (!PyArg_ParseTuple(limits.get(), "Yl", &flag, &options.timeout_ns))
+    throw PendingException();
+  options.cancel = reinterpret_cast<const int *>(PyByteArray_AsString(flag));
+  return limits;
+}
+
 class Model {
 public:
   Model(const char *path, int threads, const char *device)
@@ -53,6 +67,7 @@ public:
     PyObject *kept;
     onnxrule_device_counts *counts;
     PyObject *destinations;
+    PyObject *runOptions;
   };
 
   Object run(PyObject *session, PyObject *wanted, PyObject *feed, const Extras &extras) const {
@@ -68,6 +83,7 @@ public:
       for (size_t position : selectOutputs(extras.kept, memory))
         keeps[position] = 1;
     onnxrule_run_options options{.keep_on_device = extras.kept ? keeps.data() : nullptr, .counts = extras.counts};
+    Object cancelFlag = readRunOptions(extras.runOptions, options);
     std::optional<Destinations> destinations;
     if (extras.destinations)
       destinations.emplace(extras.destinations, info(), inputs).offerTo(options);
@@ -77,7 +93,7 @@ public:
     onnxrule_status status = loaded.run(inputs.data(), outputs.data(), error, &options);
     PyEval_RestoreThread(state);
     if (status != ONNXRULE_OK)
-      throw Failure{status == ONNXRULE_INVALID_ARGUMENT ? "InvalidArgument" : "RunError", error.message};
+      throw Failure{status == ONNXRULE_INVALID_ARGUMENT ? "InvalidArgument" : status == ONNXRULE_STOPPED ? "Stopped" : "RunError", error.message};
 
     Object all = makeList(outputs.size(), [&](size_t k) {
       if (PyObject *array = destinations ? destinations->arrayHolding(k, outputs[k]) : nullptr)
@@ -209,15 +225,15 @@ PyObject *run(PyObject *self, PyObject *const *arguments, Py_ssize_t count, PyOb
   if (!valid || !bound[0] || !bound[1])
     return PyErr_Format(PyExc_TypeError,
                         "the arguments of run() are output_names, input_feed, run_options=None, keep_on_device=None");
-  return guarded([&] { return modelOf(self).run(self, bound[0], bound[1], {.kept = bound[3]}); });
+  return guarded([&] { return modelOf(self).run(self, bound[0], bound[1], {.kept = bound[3], .runOptions = bound[2]}); });
 }
 
 PyObject *runInto(PyObject *self, PyObject *arguments) {
   return guarded([&] {
-    PyObject *feed = nullptr, *destinations = nullptr;
-    if (!PyArg_ParseTuple(arguments, "OO", &feed, &destinations))
+    PyObject *feed = nullptr, *destinations = nullptr, *runOptions = nullptr;
+    if (!PyArg_ParseTuple(arguments, "OOO", &feed, &destinations, &runOptions))
       throw PendingException();
-    return modelOf(self).run(self, Py_None, feed, {.destinations = destinations});
+    return modelOf(self).run(self, Py_None, feed, {.destinations = destinations, .runOptions = runOptions});
   });
 }
 

@@ -185,7 +185,7 @@ void HostEmitter::launch(const Launch &kernel, const std::string &name) {
   callRuntime(
       "onnxrule_launch", nullptr,
       {LLVM::AddressOfOp::create(builder, kernel.function), arguments, sizes[0], sizes[1], number, sizes[2], sizes[3]});
-  mayHaveFailed = kernel.mayFail;
+  mayHaveFailed = true;
   stopIfFailed();
 }
 
@@ -336,6 +336,9 @@ void HostEmitter::run(const Loop &loop) {
 
   builder.setInsertionPointToEnd(body);
   inScope(Boundary::Wall, nullptr, [&] {
+    callRuntime("onnxrule_heed_stop", nullptr, {});
+    mayHaveFailed = true;
+    stopIfFailed();
     if (loop.index != nullptr)
       bind(loop.index, steps);
     llvm::SaveAndRestore parity(isOddStep,

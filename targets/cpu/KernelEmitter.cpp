@@ -134,13 +134,8 @@ Value KernelEmitter::pointerTo(Tensor *tensor) {
 }
 
 Value KernelEmitter::callHost(Expr call) {
-  launch.callsHost = launch.mayFail = true;
+  launch.callsHost = true;
   return FunctionEmitter::callHost(call);
-}
-
-void KernelEmitter::require(Expr condition, std::string_view text, ExprSpan arguments) {
-  launch.mayFail = true;
-  FunctionEmitter::require(condition, text, arguments);
 }
 
 void KernelEmitter::forEachTask(ExprSpan indices, Body body, Expr backwards) {
@@ -161,7 +156,6 @@ void KernelEmitter::forEachTask(ExprSpan indices, Body body, Expr backwards) {
 }
 
 void KernelEmitter::call(const Launch &other) {
-  launch.mayFail |= other.mayFail;
   launch.callsHost |= other.callsHost;
   Value tasks = emit(other.tasks);
   Values arguments = {function.getArgument(0), passArguments(other.arguments), word(0), tasks};

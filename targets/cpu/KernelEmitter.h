@@ -14,7 +14,6 @@ struct Launch {
   /// Roughly, on one thread. It is 0 for a kernel that must stay on the caller's.
   stage::Expr cycles;
   kernels::Cost cost;
-  bool mayFail = false;
   bool callsHost = false;
 };
 
@@ -42,7 +41,6 @@ private:
   mlir::Value resolve(stage::Expr var) override;
   mlir::Value pointerTo(stage::Tensor *tensor) override;
   mlir::Value callHost(stage::Expr call) override;
-  void require(stage::Expr condition, std::string_view text, stage::ExprSpan arguments) override;
   emit::Values emitLoop(stage::Expr node) override;
   void emitStatementLoop(const stage::Loop &statement) override;
 

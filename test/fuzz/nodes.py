@@ -1,21 +1,35 @@
 """The nodes of random graphs, with a bias toward what rewrites, fusion and layouts look for."""
 
+from dataclasses import dataclass
+
 import numpy as np
 from onnx import TensorProto
 
-from fuzz.graph import SIZES, Unsuitable, chance, pick
+from fuzz.borrowed import borrowed_node
+from fuzz.graph import SIZES, chance, pick
+from fuzz.oracles import Unsuitable
 from support import layers
 from support.differential import const, integers, normal, op, rng, uniform
 from support.expressions import call
 
+
+@dataclass
+class Kind:
+    make: object
+    # It does not round.
+    is_exact: bool = False
+    # It may carry an infinity into neighbouring results.
+    spreads: bool = False
+    is_borrowed: bool = False
+
+
 KINDS = []
+BORROWED = Kind(borrowed_node, is_borrowed=True)
 
 
 def kind(weight, *, exact=False, spreads=False):
-    """`exact` nodes do not round. Those that `spread` may carry an infinity into neighbouring results."""
-
     def register(make):
-        KINDS.extend([(make, exact, spreads)] * weight)
+        KINDS.extend([Kind(make, exact, spreads)] * weight)
         return make
 
     return register
@@ -163,6 +177,19 @@ def gathering(graph):
         op.DepthToSpace(x, blocksize=2, mode=pick("DCR", "CRD")),
         op.SpaceToDepth(x, blocksize=2),
         op.TopK(x, ints([min(3, shape[axis])]), axis=axis, outputs=2)[0],
+    )
+
+
+@kind(1, exact=True)
+def through_a_sequence(graph):
+    x, shape = graph.take(filled(1))
+    axis = axis_of(shape)
+    parts = op.SequenceInsert(op.SplitToSequence(x, axis=axis), x, ints(pick(0, -1, 1)))
+    return pick(
+        op.SequenceAt(parts, np.array(pick(0, 1, -1))),
+        op.ConcatFromSequence(op.SequenceErase(parts) if chance(0.5) else parts, axis=axis),
+        op.ConcatFromSequence(op.SequenceConstruct(x, op.Neg(x)), axis=axis, new_axis=1),
+        op.OptionalGetElement(op.Optional(x)),
     )
 
 

@@ -179,7 +179,7 @@ static void profile(void *context, const onnxrule_launch_record *record) {
 static void callbacks(void) {
   onnxrule_model *model = load(&linked, 1, NULL);
   int launches = 0;
-  onnxrule_run_options options = {&launches, allocate, profile, NULL, NULL};
+  onnxrule_run_options options = {&launches, allocate, profile, NULL, NULL, NULL, 0};
   run_affine(&linked, model, 2, 5, &options);
   run_affine(&linked, model, 3, 9, &options);
   EXPECT(own_output[0] == 15 && launches >= 2);

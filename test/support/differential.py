@@ -8,6 +8,8 @@
 support/expressions.py says what an operand can be. `rng` is seeded from the name of the running test.
 """
 
+from collections import defaultdict
+
 import numpy as np
 import pytest
 
@@ -51,7 +53,7 @@ def integers(low, high, *shape, dtype=np.int64):
 
 def build(results, opset, ml_opset):
     flat = [one for result in results for one in (result if isinstance(result, list | tuple) else [result])]
-    return Builder(flat, {"": opset, "ai.onnx.ml": ml_opset, "ai.onnx.preview.training": 1, "com.microsoft": 1})
+    return Builder(flat, defaultdict(lambda: 1, {"": opset, "ai.onnx.ml": ml_opset}))
 
 
 def run(built, mode, **options):

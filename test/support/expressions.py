@@ -11,7 +11,10 @@ from functools import partial
 
 from onnxrule.authoring.graphs import Builder, Container, Leaf, Node, Result, array_of, optional, sequence
 
-__all__ = ["Builder", "Container", "array_of", "call", "const", "dynamic", "microsoft", "op", "optional", "sequence"]
+__all__ = [
+    *("Builder", "Container", "Leaf", "Node", "Result"),
+    *("array_of", "call", "const", "dynamic", "microsoft", "op", "optional", "sequence"),
+]
 
 
 def const(value):

@@ -5,7 +5,7 @@ from onnxrule._native import version as __version__
 from onnxrule.binding import IOBinding, OrtValue
 from onnxrule.compiler import compile_model
 from onnxrule.devices import Device, DeviceCounts, list_devices
-from onnxrule.errors import CompileError, Error, InternalError, InvalidArgument, LoadError, RunError
+from onnxrule.errors import CompileError, Error, InternalError, InvalidArgument, LoadError, RunError, Stopped
 from onnxrule.metadata import ModelMetadata
 from onnxrule.options import (
     ExecutionMode,
@@ -40,6 +40,7 @@ __all__ = [
     "RunError",
     "RunOptions",
     "SessionOptions",
+    "Stopped",
     "__version__",
     "compile_model",
     "disable_telemetry_events",

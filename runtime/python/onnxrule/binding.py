@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any, Self
 import numpy as np
 
 from onnxrule.errors import InvalidArgument
+from onnxrule.options import RunOptions
 from onnxrule.types import dtype_of, element_of, tensor_type
 
 if TYPE_CHECKING:
@@ -178,7 +179,7 @@ class IOBinding:
             raise InvalidArgument(f"the model has no output '{name}'; its outputs are {list(self._positions)}")
         self._buffers[name] = buffer
 
-    def _run(self, session: "InferenceSession") -> None:
+    def _run(self, session: "InferenceSession", options: RunOptions | None) -> None:
         if session is not self._session:
             raise InvalidArgument("the binding belongs to another session")
         if not self._buffers:
@@ -186,7 +187,7 @@ class IOBinding:
         arrays: list[Array | None] = [None] * len(self._positions)
         for name, buffer in self._buffers.items():
             arrays[self._positions[name]] = buffer.numpy() if buffer else None
-        outputs = session._run_into(self._feed, arrays)
+        outputs = session._run_into(self._feed, arrays, options)
         for name, buffer in self._buffers.items():
             position = self._positions[name]
             # The run passed over a buffer that is strided, is also an input, or does not fit.

@@ -23,3 +23,7 @@ class InvalidArgument(Error, ValueError):
 
 class RunError(Error, RuntimeError):
     """A check inside the model failed, such as on an index, or memory ran out."""
+
+
+class Stopped(RunError):
+    """The run was cancelled, or its time ran out."""

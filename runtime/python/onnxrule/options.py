@@ -56,11 +56,28 @@ class SessionOptions:
 
 @dataclass(slots=True)
 class RunOptions:
-    """Accepted and without effect, since a run logs nothing."""
+    """`timeout` is the seconds that each run may take. Setting `terminate` stops the runs that use these options."""
 
+    timeout: float | None = None
+    # The C int that runs watch.
+    _flag: bytearray = field(default_factory=lambda: bytearray(4), init=False, repr=False)
+
+    # A run logs nothing.
     log_severity_level: int = -1
     log_verbosity_level: int = 0
     logid: str = ""
+
+    @property
+    def terminate(self) -> bool:
+        return any(self._flag)
+
+    @terminate.setter
+    def terminate(self, value: bool) -> None:
+        self._flag[0] = bool(value)
+
+    def _limits(self) -> tuple[bytearray, int]:
+        """The flag, and the timeout as the C API takes it."""
+        return self._flag, 0 if self.timeout is None else int(max(1, min(self.timeout * 1e9, 2**62)))
 
 
 def set_default_logger_severity(level: int) -> None:

@@ -154,7 +154,7 @@ class InferenceSession(_native.Session):
         return IOBinding(self)
 
     def run_with_iobinding(self, iobinding: IOBinding, run_options: RunOptions | None = None) -> None:
-        iobinding._run(self)
+        iobinding._run(self, run_options)
 
     def run_with_ort_values(
         self,
@@ -162,7 +162,7 @@ class InferenceSession(_native.Session):
         input_dict_ort_values: Mapping[str, OrtValue],
         run_options: RunOptions | None = None,
     ) -> list[OrtValue]:
-        return [OrtValue(output) for output in self.run(output_names, input_dict_ort_values)]
+        return [OrtValue(output) for output in self.run(output_names, input_dict_ort_values, run_options)]
 
     def run_async(
         self,
