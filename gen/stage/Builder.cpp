@@ -43,9 +43,13 @@ Values listResults(const Descriptor &descriptor, const Values &results, const No
   if (listed.size() < node.useCounts.size())
     fail("it lists " + std::to_string(node.useCounts.size()) + " results, but has " + std::to_string(listed.size()));
   listed.resize(node.useCounts.size());
-  for (size_t position = 0; position < listed.size(); ++position)
-    if (listed[position].isNone() && node.useCounts[position] > 0)
+  for (size_t position = 0; position < listed.size(); ++position) {
+    Value result = listed[position];
+    if (result.isNone() && node.useCounts[position] > 0)
       fail("result " + std::to_string(position) + " is used, but there is none with these operands and attributes");
+    if (result.is(Kind::Tensor) && tensorOf(result)->shape.size() > maxRank)
+      reject("its result has rank " + std::to_string(tensorOf(result)->rank()) + ", and the limit is " + std::to_string(maxRank));
+  }
   return listed;
 }
 

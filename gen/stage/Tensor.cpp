@@ -158,11 +158,15 @@ Expr evaluateElement(Tensor *tensor, ExprSpan indices) {
     return nullptr;
   if (tensor->isConstant())
     return readConstant(tensor, indices);
+  // Without this, tensors that each read the one before twice would take exponential time.
+  static auto *values = new Substitution;
   Expr element = transform(elementOf(tensor, indices), [](Expr node) {
     if (node->op != Op::Load || !std::ranges::all_of(node->operands, isConst))
       return node;
+    if (auto found = values->find(node); found != values->end())
+      return found->second;
     Expr value = evaluateElement(node->tensor, indicesOf(node));
-    return value != nullptr ? value : node;
+    return (*values)[node] = value != nullptr ? value : node;
   });
   return isConst(element) ? element : nullptr;
 }

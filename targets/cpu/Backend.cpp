@@ -3,6 +3,7 @@
 #include "targets/emit/Llvm.h"
 
 #include <llvm/IR/InstIterator.h>
+#include <llvm/Support/CommandLine.h>
 #include <llvm/Support/TargetSelect.h>
 #include <llvm/Transforms/InstCombine/InstCombine.h>
 #include <llvm/Transforms/Scalar/EarlyCSE.h>
@@ -27,6 +28,8 @@ std::unique_ptr<llvm::TargetMachine> createMachine(const Description &cpu) {
     LLVMInitializeAArch64TargetMC();
     LLVMInitializeAArch64AsmPrinter();
   }
+  // This step of coalescing takes quadratic time in the entry, which is as long as the model.
+  static_cast<llvm::cl::opt<bool> *>(llvm::cl::getRegisteredOptions().lookup("terminal-rule"))->setValue(false);
   return emit::createMachine(cpu.triple, cpu.name, cpu.features);
 }
 

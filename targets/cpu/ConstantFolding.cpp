@@ -26,6 +26,10 @@ constexpr int64_t cyclesPerShare = 1 << 18;
 /// A constant may be this much larger than those it is made from. Beyond that it is cheaper to compute than to store.
 constexpr int64_t maxGrowthBytes = 1 << 20;
 constexpr int64_t maxGrowthFactor = 64;
+/// What folding may spend on any model. Beyond that, it gets a share for each byte of the model's constants.
+constexpr int64_t freeBytes = int64_t{64} << 20;
+constexpr int64_t freeOperations = int64_t{1} << 32;
+constexpr int64_t operationsPerByte = 1 << 12;
 
 void recordFailure(runtime::CallHeader *call, const char * /*text*/, const int64_t * /*arguments*/) {
   std::atomic_ref(call->failed) = 1;
@@ -45,6 +49,30 @@ bool isWorthStoring(const Tensor *map, const Tensors &operands) {
     limit += maxGrowthFactor * sizeInBytes(operand);
   return sizeInBytes(map) >= 0 && sizeInBytes(map) <= limit;
 }
+
+/// Keeps a small model from taking much memory or time. What does not fit is computed when the model runs.
+class Budget {
+public:
+  bool spendOn(const Tensor *map, const Tensors &operands) {
+    for (const Tensor *operand : operands) {
+      if (operand->isConstant() && counted.insert(operand->data).second) {
+        bytes += maxGrowthFactor * sizeInBytes(operand);
+        operations += static_cast<double>(operationsPerByte * sizeInBytes(operand));
+      }
+    }
+    double work = static_cast<double>(kernels::estimate(map->size())) * static_cast<double>(workOf(map->body));
+    if (sizeInBytes(map) > bytes || work > operations)
+      return false;
+    bytes -= sizeInBytes(map);
+    operations -= work;
+    return true;
+  }
+
+private:
+  int64_t bytes = freeBytes;
+  double operations = freeOperations;
+  std::unordered_set<const std::byte *> counted;
+};
 
 /// Gives false if a check failed.
 bool runKernel(runtime::Kernel kernel, const Launch &launch, Tensor *map, const std::byte *result) {
@@ -78,6 +106,7 @@ void foldConstants(Program &program) {
     std::string kernel;
   };
   std::vector<Job> jobs;
+  Budget budget;
   std::unordered_map<const Tensor *, int> readers;
   std::unordered_set<const Tensor *> folded;
   for (Tensor *output : kernels::tensorsAmong(program.body.yields))
@@ -88,7 +117,8 @@ void foldConstants(Program &program) {
       ++readers[operand];
     Tensor *map = kernels::mapOf(statement);
     if (map == nullptr || !map->isKnown || !isWorthStoring(map, operands) ||
-        !llvm::all_of(operands, [&](Tensor *operand) { return operand->isConstant() || folded.contains(operand); }))
+        !llvm::all_of(operands, [&](Tensor *operand) { return operand->isConstant() || folded.contains(operand); }) ||
+        !budget.spendOn(map, operands))
       return;
     if (sizeInBytes(map) == 0)
       return makeConstant(map, allocateConstant(0));

@@ -221,11 +221,11 @@ Value KernelEmitter::reduceAcrossLanes(const Reduction &reduction, Expr index) {
   // A long term hides the latency by itself.
   bool isShort = workOf(reduction.term) <= 16 && kernels::estimate(extentOf(index)) >= partialResults * lanes;
   int64_t ways = isShort ? partialResults : 1;
-  Expr group = newIndex(isShort ? floorDiv(extentOf(index), intConst(ways * lanes)) : intConst(0));
+  Expr group = newIndex(floorDiv(extentOf(index), intConst(ways * lanes)));
   Exprs outer = reduction.indices;
   std::erase(outer, index);
-  Values partials = loops(outer, Values(ways, emit(identity, lanes)), [&](ValueRange carried) {
-    Values next = loops({&group, 1}, carried, [&](ValueRange values) {
+  auto addRow = [&](ValueRange carried) {
+    Values next = reduceOver(reduction.op, {&group, 1}, carried, [&](ValueRange values) {
       Values stepped;
       for (int64_t way = 0; way < ways; ++way)
         stepped.push_back(addTerms(values[way],
@@ -237,7 +237,8 @@ Value KernelEmitter::reduceAcrossLanes(const Reduction &reduction, Expr index) {
         index, mul(extentOf(group), intConst(ways)), vectorsIn(index), next[0],
         [&](Expr value, Expr mask, ValueRange partial) -> Values { return {addTerms(partial[0], value, mask)}; })[0];
     return next;
-  });
+  };
+  Values partials = reduceOver(reduction.op, outer, Values(ways, emit(identity, lanes)), addRow, extentOf(group)->range.high + 1);
 
   Value total = ways == 1 ? partials[0] : combine(combine(partials[0], partials[1]), combine(partials[2], partials[3]));
   auto slice = [&](int32_t start, int32_t count) -> Value {

@@ -175,7 +175,7 @@ private:
     auto guarded =
         std::find_if(indices.rbegin(), indices.rend(), [&](Expr index) { return dependsOn(isNeeded, index); }).base();
     if (isTrue(isNeeded) || guarded == indices.end() || (unrolled != nullptr && dependsOn(isNeeded, unrolled)))
-      return kernel.loops(indices, initial, step);
+      return kernel.reduceOver(reduction.op, indices, initial, step);
     return kernel.loops({indices.begin(), guarded}, initial, [&](ValueRange carried) {
       return kernel.branch(kernel.emit(isNeeded), carried.getTypes(), [&](bool taken) {
         return taken ? kernel.loops({guarded, indices.end()}, carried, step) : Values(carried);

@@ -1,10 +1,12 @@
 #include "targets/emit/Emitter.h"
 
 #include "targets/kernels/Nest.h"
+#include "targets/kernels/Structure.h"
 #include "targets/kernels/Uses.h"
 
 #include <mlir/Dialect/Arith/IR/Arith.h>
 #include <mlir/Dialect/SCF/IR/SCF.h>
+#include <mlir/IR/TypeUtilities.h>
 
 namespace onnxrule::emit {
 
@@ -14,6 +16,9 @@ using mlir::ValueRange;
 namespace scf = mlir::scf;
 
 namespace {
+
+constexpr int64_t maxPlainTerms = 1 << 14;
+constexpr int64_t partTerms = 1 << 11;
 
 /// The address in the memory of the Load's source.
 Expr addressIn(Expr load) {
@@ -168,10 +173,12 @@ Values Emitter::emitLoop(Expr node) {
   Values initial = emitAll(view.initial, lanes);
   if (view.condition != nullptr)
     return whileLoop(view.carried, view.condition, initial, [&] { return emitAll(view.next, lanes); });
-  return loops(view.indices, initial, [&](ValueRange carried) {
+  auto step = [&](ValueRange carried) {
     bindAll(view.carried, carried);
     return emitAll(view.next, lanes);
-  });
+  };
+  std::optional<Reduction> reduction = asReduction(node);
+  return reduction ? reduceOver(reduction->op, view.indices, initial, step) : loops(view.indices, initial, step);
 }
 
 Values Emitter::emitBounds(Expr /*index*/, Expr from, Expr to) { return emitAll(Exprs{from, to, intConst(1)}); }
@@ -196,6 +203,33 @@ Values Emitter::loops(ExprSpan indices, ValueRange initial, Step step) {
     return step(initial);
   return loop(indices[0], intConst(0), extentOf(indices[0]), initial,
               [&](ValueRange carried) { return loops(indices.subspan(1), carried, step); });
+}
+
+Values Emitter::reduceOver(Op op, ExprSpan indices, ValueRange initial, Step step, int64_t stepTerms) {
+  auto mostTerms = [&](ExprSpan nest) {
+    int64_t terms = stepTerms;
+    for (Expr extent : extentsOf(nest))
+      terms = std::min(terms, 2 * maxPlainTerms) * std::min(extent->range.high, 2 * maxPlainTerms);
+    return std::max<int64_t>(terms, 1);
+  };
+  if (op != Op::Add || indices.empty() || !mlir::getElementTypeOrSelf(initial[0]).isF32() ||
+      mostTerms(indices) <= maxPlainTerms)
+    return loops(indices, initial, step);
+
+  auto inner = [&](ValueRange carried) { return reduceOver(op, indices.subspan(1), carried, step, stepTerms); };
+  // If the inner loops come in parts themselves, each step here adds about one term.
+  int64_t innerTerms = mostTerms(indices.subspan(1));
+  Expr steps = intConst(innerTerms > maxPlainTerms ? partTerms : std::max<int64_t>(partTerms / innerTerms, 1));
+  Expr extent = extentOf(indices[0]);
+  Expr part = newIndex(kernels::ceilDiv(extent, steps), "part");
+  return loops({&part, 1}, initial, [&](ValueRange totals) {
+    Values zeros(totals.size(), emit(floatConst(-0.0, DType::F32), lanesOf(totals[0])));
+    Expr first = mul(part, steps);
+    Values sums = loop(indices[0], first, minimum(add(first, steps), extent), zeros, inner);
+    for (auto [sum, total] : llvm::zip_equal(sums, totals))
+      sum = emitCombine(builder, op, DType::F32, total, sum);
+    return sums;
+  });
 }
 
 void Emitter::forEach(ExprSpan indices, Body body) {

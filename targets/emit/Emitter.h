@@ -34,6 +34,9 @@ public:
   Values loop(stage::Expr index, stage::Expr from, stage::Expr to, mlir::ValueRange initial, Step step);
   /// A nest over the whole extents, outermost first.
   Values loops(stage::ExprSpan indices, mlir::ValueRange initial, Step step);
+  /// As `loops`, where `step` combines terms into the carried values with `op`, and takes up to `stepTerms` of them.
+  /// A long sum of f32 is added up in parts, since a large total rounds each small term away.
+  Values reduceOver(stage::Op op, stage::ExprSpan indices, mlir::ValueRange initial, Step step, int64_t stepTerms = 1);
   void forEach(stage::ExprSpan indices, Body body);
   Values branch(mlir::Value condition, mlir::TypeRange results, llvm::function_ref<Values(bool taken)> arm);
   void when(stage::Expr condition, Body body);

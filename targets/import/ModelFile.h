@@ -25,6 +25,9 @@ public:
   /// stated length, gives at most `expectedSize` bytes.
   std::optional<llvm::StringRef> rawData(const proto::TensorProto &tensor, size_t expectedSize);
 
+  /// Counts the bytes by which sparse tensors grow beyond their allowance, and gives the total so far.
+  int64_t addSparseExcess(int64_t bytes) { return sparseExcess += std::max<int64_t>(bytes, 0); }
+
 private:
   bool parse(llvm::StringRef bytes);
   llvm::StringRef externalData(const proto::TensorProto &tensor, size_t expectedSize);
@@ -35,6 +38,7 @@ private:
   proto::ModelProto &parsed;
   llvm::DenseMap<const proto::TensorProto *, llvm::StringRef> mappedData;
   llvm::StringMap<llvm::StringRef> externalFiles;
+  int64_t sparseExcess = 0;
 };
 
 } // namespace onnxrule::importer

@@ -3,6 +3,7 @@
 #include "targets/import/Unsupported.h"
 
 #include <llvm/ADT/STLExtras.h>
+#include <llvm/ADT/SmallVectorExtras.h>
 #include <llvm/Support/MathExtras.h>
 
 #include <bit>
@@ -19,7 +20,8 @@ static_assert(std::endian::native == std::endian::little, "raw data is used as i
 namespace {
 
 /// A few bytes of a file can describe a sparse tensor of any size.
-constexpr int64_t maxDenseBytes = int64_t{2} << 30;
+constexpr int64_t freeDenseBytes = int64_t{256} << 20;
+constexpr int64_t maxSparseGrowth = 1000;
 
 DType elementType(int32_t code) {
   if (std::optional<DType> type = stage::dtypeFromCode(code))
@@ -30,6 +32,8 @@ DType elementType(int32_t code) {
 }
 
 int64_t elementCount(llvm::ArrayRef<int64_t> shape) {
+  if (shape.size() > stage::maxRank)
+    throw CompileError("it has rank " + std::to_string(shape.size()) + ", and the limit is " + std::to_string(stage::maxRank));
   int64_t count = 1;
   for (int64_t size : shape) {
     if (size < 0)
@@ -116,14 +120,13 @@ template <typename TensorType> std::optional<Port> readTensorType(const TensorTy
   if (!tensor.has_shape())
     return port;
   port.shape.emplace();
-  llvm::SmallVector<int64_t> knownSizes;
   for (const proto::TensorShapeProto::Dimension &dim : tensor.shape().dim()) {
     if (dim.has_dim_value() && dim.dim_value() >= 0)
-      port.shape->push_back({.size = knownSizes.emplace_back(dim.dim_value())});
+      port.shape->push_back({.size = dim.dim_value()});
     else
       port.shape->push_back({.name = isPlaceholder(dim.dim_param()) ? "" : dim.dim_param()});
   }
-  elementCount(knownSizes);
+  elementCount(llvm::map_to_vector(*port.shape, [](const Port::Dim &dim) { return std::max<int64_t>(dim.size, 1); }));
   return port;
 }
 
@@ -148,8 +151,8 @@ TensorData readTensor(ModelFile &file, const proto::SparseTensorProto &sparse) {
   TensorData dense{values.type, {sparse.dims().begin(), sparse.dims().end()}};
   int64_t count = elementCount(dense.shape), valueCount = elementCount(values.shape);
   int bytes = stage::byteSize(dense.type);
-  if (count * bytes > maxDenseBytes)
-    throw CompileError("a sparse tensor may take at most 2 GiB when it is made dense");
+  if (file.addSparseExcess((count - maxSparseGrowth * valueCount) * bytes) > freeDenseBytes)
+    throw CompileError("made dense, the sparse tensors may take at most 256 MiB and 1,000 times their values");
   std::byte *data = allocate(count * bytes);
   dense.data = data;
   if (valueCount == 0)

@@ -47,6 +47,8 @@ bool interleaves(const Tensor *view) {
 
 /// Maps that cost a reader nothing: views, and scalars, which a kernel computes once on entry.
 bool isFree(const Tensor *map) {
+  if (countNodes(map->body) > maxKernelNodes)
+    return false;
   // Part of a constant is better stored on its own, without the rest.
   if (isView(map))
     return map->isKnown ? map->body->op != Op::Load || estimate(map->size()) >= estimate(map->body->tensor->size())

@@ -17,6 +17,8 @@ from support.differential import rng
 from support.expressions import Leaf, Node, Result, array_of
 
 RANDOM = ("Bernoulli", "Multinomial", "RandomNormal", "RandomNormalLike", "RandomUniform", "RandomUniformLike")
+# ONNX Runtime rounds its activations to bytes, and the rule keeps them.
+APPROXIMATED = ("DynamicQuantizeLSTM",)
 TYPES = {
     f"tensor({name.lower()})": helper.tensor_dtype_to_np_dtype(code)
     for name, code in TensorProto.DataType.items()
@@ -43,7 +45,7 @@ def template_of(model, feed):
     (node,) = model.graph.node
     known = feed | {tensor.name: onnx.numpy_helper.to_array(tensor) for tensor in model.graph.initializer}
     is_random = node.op_type in RANDOM or (node.op_type == "Dropout" and len(node.input) == 3)
-    if is_random or any(attribute.HasField("g") for attribute in node.attribute):
+    if is_random or node.op_type in APPROXIMATED or any(attribute.HasField("g") for attribute in node.attribute):
         return None
     opset = next(entry.version for entry in model.opset_import if entry.domain == node.domain)
     return Template(node, schema_of(node, opset), [np.asarray(known[name]) if name else None for name in node.input])
@@ -92,7 +94,7 @@ def at_schema(template, schema):
 
 def converted(array, dtype):
     if dtype.hasobject or array.dtype.hasobject:
-        return array if array.dtype == dtype else array.astype(str).astype(object) if dtype.hasobject else None
+        return array.astype(float).astype(str).astype(object) if dtype.hasobject else None
     wide = np.nan_to_num(array.astype(np.float64), posinf=9, neginf=-9)
     if not is_float(dtype):
         wide = np.round(wide * (5 if is_float(array.dtype) else 1)).clip(-100, 100)
@@ -111,6 +113,11 @@ def resized(array, dims):
 def is_defined(node, arrays):
     """ONNX leaves these open, and the peers trap or agree by chance."""
     first, last = arrays[0], arrays[-1]
+    specials = [array[~np.isfinite(array)] for array in (each.astype(float) for each in arrays if is_float(each.dtype))]
+    if node.operator.startswith(("Q", "DynamicQ")) and any(array.size for array in specials):
+        return False
+    if node.operator in ("ArgMax", "ArgMin", "Hardmax", "TopK", "Unique") and any(np.isnan(a).any() for a in specials):
+        return False
     if node.operator in ("Div", "Mod") and not is_float(last.dtype):
         return np.all((last != 0) & (last != -1))
     if node.operator == "TfIdfVectorizer":
@@ -119,7 +126,7 @@ def is_defined(node, arrays):
         return np.all(last < 8 * last.itemsize)
     if node.operator in ("Cast", "CastLike") and is_float(first.dtype):
         to = helper.tensor_dtype_to_np_dtype(node.attributes["to"].i) if "to" in node.attributes else last.dtype
-        return is_float(to) or np.all((first.astype(np.float64) >= 0) & (first.astype(np.float64) < 100))
+        return is_float(to) or np.all((first.astype(float) >= 0) & (first.astype(float) < (100 if to.isbuiltin == 1 else 2)))
     return True
 
 
@@ -131,7 +138,7 @@ def borrowed_node(graph):
     if template.schema and (not schema or schema.deprecated) or (schema and not template.schema):
         raise Unsuitable
     arrays, attributes = at_schema(template, schema)
-    if chance(0.25):
+    if chance(0.25) and "hidden_size" not in attributes:
         attributes |= at_schema(pick(*alike), schema)[1]
 
     # Operands of the first one's type hold data. The others tend to be axes, sizes and indices.
@@ -164,10 +171,12 @@ def borrowed_node(graph):
     for position, array in enumerate(arrays):
         if array is not None:
             is_list = not is_data[position] and array.ndim <= 1 and not is_float(array.dtype)
-            array = array if is_list and chance(0.7) else resized(array, dims)
+            array = array if (is_list and chance(0.7)) or array.shape == (1,) else resized(array, dims)
             if is_data[position] and array.dtype != dtype and (array := converted(array, dtype)) is None:
                 raise Unsuitable
-            if is_data[position] and graph.has_specials and array.ndim > 0 and not holds_sizes:
+            # The zeros around a convolution's input meet its weights too.
+            is_filter = position > 0 and "Conv" in template.node.op_type
+            if is_data[position] and graph.has_specials and array.ndim > 0 and not holds_sizes and not is_filter:
                 array = with_specials(array.copy())
             has_open_dims = is_data[position] and not holds_sizes and array.size > 8 or (is_float(array.dtype) and array.ndim > 1)
             operands.append(Leaf(array, chance(0.5 if position else 0.05), has_open_dims))

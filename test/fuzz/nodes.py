@@ -189,7 +189,7 @@ def through_a_sequence(graph):
         op.SequenceAt(parts, np.array(pick(0, 1, -1))),
         op.ConcatFromSequence(op.SequenceErase(parts) if chance(0.5) else parts, axis=axis),
         op.ConcatFromSequence(op.SequenceConstruct(x, op.Neg(x)), axis=axis, new_axis=1),
-        op.OptionalGetElement(op.Optional(x)),
+        op.Neg(op.OptionalGetElement(op.Optional(x))),
     )
 
 

@@ -51,7 +51,10 @@ def run_reference(model, feed):
     try:
         with warnings.catch_warnings(action="ignore"):
             results = ReferenceEvaluator(model).run(None, feed)
-        return [array.astype(object) if array.dtype.kind == "U" else array for array in map(np.asarray, results)]
+        if not all(isinstance(result, np.ndarray | np.generic) for result in results):
+            return None
+        arrays = map(np.asarray, results)
+        return [array.astype(str).astype(object) if array.dtype.kind in "UO" else array for array in arrays]
     except Exception:  # it raises anything
         return None
 

@@ -144,6 +144,7 @@ Expr bindDim(Expr dim) {
           [&] { return interpolate({text("a dim of "), scalar(dim), text(" is too large")}); });
   Expr var = newDim("dim");
   emit(Let{var, dim});
+  context().dimsFromData.insert(var);
   return region().boundValues[dim] = var;
 }
 

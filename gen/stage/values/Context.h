@@ -71,6 +71,7 @@ struct Context {
 
   std::vector<Tensor *> updating;
   std::map<std::pair<std::string, int>, Expr> namedDims;
+  std::unordered_set<Expr> dimsFromData;
   std::unordered_map<const Tensor *, Provenance> provenance;
   /// See Bounds.h.
   std::unordered_set<Expr> unboundedDims;

@@ -165,9 +165,24 @@ Expr withChecks(Region &element, Expr value) {
   return value;
 }
 
+/// A tensor that is fused away is never allocated, so nothing else would notice that its size overflows. Dims that come
+/// from the inputs' shapes alone are left out: those tensors exist.
+void limitShape(const Exprs &shape) {
+  if (shape.size() > maxInnerRank)
+    reject("a tensor would have rank " + std::to_string(shape.size()) + ", and the limit is " + std::to_string(maxRank));
+  Expr size = floatConst(1);
+  for (Expr dim : shape)
+    if (isConst(dim) || (shape.size() > 1 && context().dimsFromData.contains(dim)))
+      size = mul(size, cast(maximum(dim, intConst(1)), DType::F64));
+  require(atMost(size, floatConst(maxDim)), [&] {
+    return interpolate({text("a tensor of shape "), listOf(shape), text(" would have more than 2^47 elements")});
+  });
+}
+
 Value defineTensor(Items extents, Body element, std::optional<DType> type) {
   requireGraph("making a tensor");
   Binders binders(extents, bindDim);
+  limitShape(extentsOf(binders.indices));
   Region inner(Place::Element, boolConst(true));
   Value result = [&] {
     Enter enter(inner);

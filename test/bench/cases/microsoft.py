@@ -95,7 +95,8 @@ CASES = {
     "QLinearMul": lambda s: quantized("QLinearMul", byte_tokens(s), byte_tokens(s)),
     "QLinearSigmoid": lambda s: quantized("QLinearSigmoid", byte_tokens(s)),
     "QLinearLeakyRelu": lambda s: quantized("QLinearLeakyRelu", byte_tokens(s)),
-    "QLinearSoftmax": lambda s: quantized("QLinearSoftmax", byte_tokens(s), opset=13),
+    # ONNX Runtime rounds the inverse of the result's scale down to an integer.
+    "QLinearSoftmax": lambda s: microsoft.QLinearSoftmax(byte_tokens(s), STEP, UNSIGNED, 1 / 256, UNSIGNED, opset=13),
     "QLinearGlobalAveragePool": lambda s: quantized("QLinearGlobalAveragePool", byte_image(s)),
     "QLinearAveragePool": lambda s: quantized("QLinearAveragePool", byte_image(s), kernel_shape=[3, 3], strides=[2, 2]),
     "QLinearConcat": lambda s: microsoft.QLinearConcat(

@@ -1,0 +1,78 @@
+"""Measures how the time and memory of a compile grow with the number of nodes."""
+
+import argparse
+import os
+import tempfile
+import time
+from pathlib import Path
+
+import onnx
+from onnx import helper, numpy_helper
+
+from support.differential import normal
+
+WIDTH = 16
+# What each step appends: an operator, and its operands. "x" is the last result, "skip" is the step's input, and a
+# shape stands for new weights.
+STEPS = {
+    "elementwise": [("Mul", "x", [WIDTH]), ("Tanh", "x"), ("Add", "x", "skip"), ("Relu", "x"), ("Add", "x", [])],
+    "layers": [
+        *(("LayerNormalization", "x", [WIDTH]), ("MatMul", "x", [WIDTH, WIDTH]), ("Add", "x", [WIDTH])),
+        *(("Softmax", "x"), ("Add", "x", "skip")),
+    ],
+    "convolutions": [("Conv", "x", [WIDTH, WIDTH, 1, 1], [WIDTH]), ("Relu", "x"), ("Transpose", "x")] * 2 + [("Add", "x", "skip")],
+    "branches": [("MatMul", "input", [WIDTH, WIDTH]), ("Sigmoid", "x"), ("Add", "x", "skip")],
+}
+
+
+def write_model(path, kind, count, batch):
+    nodes, weights, last = [], [], "input"
+    while len(nodes) < count:
+        skip = last
+        for operator, *operands in STEPS[kind]:
+            names = []
+            for operand in operands:
+                if isinstance(operand, list):
+                    weights.append(numpy_helper.from_array(normal(*operand), f"w{len(weights)}"))
+                names.append(weights[-1].name if isinstance(operand, list) else {"x": last, "skip": skip}.get(operand, operand))
+            last = f"v{len(nodes)}"
+            attributes = {"perm": [0, 1, 3, 2]} if operator == "Transpose" else {}
+            nodes.append(helper.make_node(operator, names, [last], **attributes))
+    ports = [[helper.make_tensor_value_info(name, 1, [batch, WIDTH, WIDTH, WIDTH])] for name in ("input", last)]
+    graph = helper.make_graph(nodes, kind, *ports, weights)
+    onnx.save(helper.make_model(graph, opset_imports=[helper.make_opsetid("", 21)]), path)
+
+
+def measure(path, target):
+    """Seconds, and the peak in MB."""
+    start = time.perf_counter()
+    command = ["onnx-compile", "-q", f"--target={target}", path]
+    _, status, usage = os.wait4(os.posix_spawnp(command[0], command, os.environ), 0)
+    if status:
+        raise SystemExit(1)
+    return time.perf_counter() - start, usage.ru_maxrss / 1024
+
+
+def main(arguments):
+    parser = argparse.ArgumentParser(prog="./dev bench scaling", description=__doc__)
+    parser.add_argument("kinds", nargs="*", default=list(STEPS), help=", ".join(STEPS))
+    parser.add_argument("--nodes", type=int, default=5000, help="and ten times as many")
+    parser.add_argument("--target", default="cpu")
+    options = parser.parse_args(arguments)
+    with tempfile.TemporaryDirectory() as folder:
+        for kind in options.kinds:
+            for batch in (1, "batch"):
+                figures = []
+                for count in (options.nodes, 10 * options.nodes):
+                    # A child's peak memory starts from its parent's, so this process stays small.
+                    if not (writer := os.fork()):
+                        write_model(Path(folder, "model.onnx"), kind, count, batch)
+                        os._exit(0)
+                    os.waitpid(writer, 0)
+                    figures.append(measure(Path(folder, "model.onnx"), options.target))
+                (small_time, small_peak), (time_taken, peak) = figures
+                print(
+                    f"{kind}, {'static' if batch == 1 else 'dynamic'}: {small_time:.2f} s and {time_taken:.2f} s"
+                    f" ({time_taken / small_time:.1f}x), {small_peak:.0f} MB and {peak:.0f} MB ({peak / small_peak:.1f}x)",
+                    flush=True,
+                )
