@@ -23,6 +23,8 @@ struct CallHeader {
   /// The bytes that the model asked for, aligned to 64. They keep no value from run to run.
   char *arena;
   int64_t threads;
+  /// While generated code asks for memory, the node that needs it. Otherwise null.
+  const char *asker;
 };
 
 /// Does tasks `begin` to `end - 1`.

@@ -39,7 +39,10 @@ Message Call::fail(onnxrule_status reason) {
   std::atomic_ref flag(failed);
   int64_t expected = 0;
   bool isFirst = flag.load(std::memory_order_relaxed) == 0 && flag.compare_exchange_strong(expected, reason);
-  return Message(isFirst ? error : nullptr);
+  Message message(isFirst ? error : nullptr);
+  if (reason == ONNXRULE_OUT_OF_MEMORY && asker)
+    message.addExcerpt(asker).add(": ");
+  return message;
 }
 
 void Call::failAllocation(size_t bytes) { fail(ONNXRULE_OUT_OF_MEMORY).add("cannot allocate %zu bytes", bytes); }

@@ -40,7 +40,7 @@ onnxrule_type typeOf(std::string_view code, onnxrule_type expected) {
 }
 
 std::string_view take(std::string_view &file, size_t count, size_t size = 1) {
-  if (size && count > file.size() / size)
+  if (count > file.size() / size)
     throw std::runtime_error("it is cut short");
   std::string_view taken = file.substr(0, count * size);
   file.remove_prefix(taken.size());
@@ -117,6 +117,9 @@ onnxrule_value parseNpy(std::string_view file, onnxrule_type expected, ValueStor
   bool wide = code.starts_with('U');
   size_t unit = type != ONNXRULE_STRING ? onnxrule_type_size(type) : wide ? sizeof(char32_t) : 1;
   size_t size = type != ONNXRULE_STRING ? unit : unit * elementCount(numbersIn(code));
+  // NumPy gives empty strings a width of 1. With none, a few bytes would stand for any number of them.
+  if (size == 0)
+    throw std::runtime_error("its strings have a width of 0");
   size_t count = elementCount(dims);
   std::string_view data = take(file, count, size);
 

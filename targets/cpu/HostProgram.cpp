@@ -131,15 +131,23 @@ Values HostEmitter::describe(const Tensor *tensor) {
   return {word(static_cast<int64_t>(tensor->type)), word(tensor->rank()), spill(dims)};
 }
 
+Value HostEmitter::askForMemory(const Tensor *tensor, llvm::StringRef callee, mlir::Type result, ValueRange arguments) {
+  Value asker = offsetBy(function.getArgument(0), builder.getI8Type(), word(offsetof(runtime::CallHeader, asker)));
+  LLVM::StoreOp::create(builder, LLVM::AddressOfOp::create(builder, module.bytes(tensor->origin + '\0')), asker);
+  Value answer = callRuntime(callee, result, arguments);
+  LLVM::StoreOp::create(builder, word(0), asker);
+  mayHaveFailed = true;
+  return answer;
+}
+
 Value HostEmitter::reserve(const Tensor *tensor, Memory &memory, Place place) {
   Value number = word(place.number);
   if (place.kind == Place::Kind::Arena)
     return offsetBy(memory.arena, builder.getI8Type(), number);
   Values arguments = place.kind == Place::Kind::Slot ? Values{evaluate(kernels::bytesOf(tensor))} : describe(tensor);
   arguments.insert(arguments.begin(), number);
-  Value pointer = callRuntime(place.kind == Place::Kind::Slot ? memory.reserveSlot : "onnxrule_output_tensor",
+  Value pointer = askForMemory(tensor, place.kind == Place::Kind::Slot ? memory.reserveSlot : "onnxrule_output_tensor",
                               module.pointerType(), arguments);
-  mayHaveFailed = true;
   stopIfFailed();
   return pointer;
 }
@@ -252,8 +260,7 @@ void HostEmitter::run(const Verify &verify) {
 void HostEmitter::run(const Box &box) {
   Values arguments = describe(box.tensor);
   arguments.insert(arguments.begin(), pointerTo(box.tensor));
-  bind(box.handle, callRuntime("onnxrule_box", module.wordType(), arguments));
-  mayHaveFailed = true;
+  bind(box.handle, askForMemory(box.tensor, "onnxrule_box", module.wordType(), arguments));
 }
 
 void HostEmitter::run(const Unbox &unbox) {

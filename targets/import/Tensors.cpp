@@ -2,6 +2,7 @@
 
 #include "targets/import/Unsupported.h"
 
+#include <llvm/ADT/ArrayRef.h>
 #include <llvm/ADT/STLExtras.h>
 #include <llvm/ADT/SmallVectorExtras.h>
 #include <llvm/Support/MathExtras.h>

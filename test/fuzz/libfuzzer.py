@@ -50,9 +50,8 @@ def fuzz(name, seconds):
     # LLVM's and protobuf's libraries are not instrumented, so they do not keep up the marks that their headers set.
     sanitizer = "allow_user_poisoning=0:detect_container_overflow=0"
     if name == "models":
-        # The importer keeps what it reads until the process ends, so each process gets a part of the inputs. The zeros
-        # of a sparse tensor are never touched.
-        command += ["-runs=100000", "-malloc_limit_mb=2049", "-rss_limit_mb=8000"]
+        # The importer keeps what it reads until the process ends, so each process gets a part of the inputs.
+        command += ["-runs=100000", "-malloc_limit_mb=300", "-rss_limit_mb=8000"]
         sanitizer += ":detect_leaks=0"
     runs, end = 0, time.monotonic() + seconds
     while (left := round(end - time.monotonic())) > 0:

@@ -24,6 +24,13 @@ def load(target):
     return lambda graph, target=target: onnxrule.InferenceSession(parse_model(graph).SerializeToString(), target=target)
 
 
+def test_an_endless_loop_can_be_stopped(load):
+    session, x = load(LOOP), np.ones(1000, np.float32)
+    with pytest.raises(onnxrule.Stopped):
+        session.run(None, {"trips": np.array(2**62), "x": x}, onnxrule.RunOptions(timeout=0.05))
+    np.testing.assert_array_equal(session.run(["y"], {"trips": np.array(2), "x": x})[0], 4 * x)
+
+
 def failure_of(session, feed):
     with pytest.raises(onnxrule.RunError) as caught:
         session.run(None, feed)

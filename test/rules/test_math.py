@@ -1,25 +1,10 @@
 """The error of the functions in rules/std, in units in the last place, over the whole range of each type."""
 
-import math
-
 import numpy as np
 import pytest
 
+from accuracy.functions import FUNCTIONS, LIMIT, errors_of, ulps
 from support.differential import build, const, op, rng, run
-
-erf = np.vectorize(math.erf, otypes=[np.float64])
-
-EXACT = {
-    "Exp": np.exp,
-    "Expm1": np.expm1,
-    "Log": np.log,
-    "Log1p": np.log1p,
-    "Erf": lambda x: erf(x.astype(np.float64)),
-    "Sigmoid": lambda x: 1 / (1 + np.exp(-x)),
-    "Softplus": lambda x: np.logaddexp(x, 0),
-    **{name.title(): getattr(np, name) for name in ("sin", "cos", "tan", "sinh", "cosh", "tanh")},
-    **{f"A{name}": getattr(np, f"arc{name}") for name in ("sin", "cos", "tan", "sinh", "cosh", "tanh")},
-}
 
 
 def special_values(dtype):
@@ -44,32 +29,20 @@ def evaluate(results):
     return run(build(results, opset=29, ml_opset=5), "static")
 
 
-def ulps(actual, exact):
-    """Infinite where a NaN, an infinity or the sign of a zero is wrong."""
-    rounded = exact.astype(actual.dtype)
-    error = np.nan_to_num(abs(actual - exact) / np.spacing(abs(rounded)), nan=np.inf)
-    error[(actual == rounded) | (np.isnan(actual) & np.isnan(rounded))] = 0
-    error[(exact == 0) & (np.signbit(actual) != np.signbit(exact))] = np.inf
-    return error
-
-
 @pytest.fixture(autouse=True)
 def quiet_floats():
     with np.errstate(all="ignore"):
         yield
 
 
-@pytest.mark.parametrize(("dtype", "limit"), [(np.float32, 4), (np.float64, 6)])
+@pytest.mark.parametrize(("dtype", "limit"), [(np.float32, LIMIT), (np.float64, 6)])
 def test_functions(dtype, limit):
     x = samples(dtype)
     too_far = {}
-    for (name, function), actual in zip(EXACT.items(), evaluate([getattr(op, name)(x) for name in EXACT])):
-        exact = function(x.astype(np.longdouble))
-        error = ulps(actual, exact)
-        if name == "Sigmoid":
-            error[(exact < np.finfo(dtype).tiny) & (actual == 0)] = 0
+    for function, actual in zip(FUNCTIONS, evaluate([function.node(x) for function in FUNCTIONS])):
+        error = errors_of(function, x, actual, np.longdouble)
         if error.max() > limit:
-            too_far[name] = f"{error.max():.1f} ULP at {x[error.argmax()]!r}"
+            too_far[function.name] = f"{error.max():.1f} ULP at {x[error.argmax()]!r}"
     assert not too_far
 
 

@@ -4,6 +4,7 @@ import os
 import platform
 import pty
 import subprocess
+import signal
 
 import numpy as np
 import onnx
@@ -68,6 +69,13 @@ def test_a_failure_while_writing_keeps_the_earlier_library(folder):
     execute("onnx-compile", "model.onnx", cwd=folder, status=1)
     assert (folder / "model.so").read_text() == "earlier"
     assert sorted(path.name for path in folder.iterdir()) == ["model.h", "model.onnx", "model.so"]
+
+
+def test_a_signal_while_writing_keeps_the_earlier_library(folder):
+    (folder / "model.so").write_text("earlier")
+    execute("prlimit", "--fsize=1000", "--core=0", "onnx-compile", "model.onnx", cwd=folder, status=-signal.SIGXFSZ)
+    assert (folder / "model.so").read_text() == "earlier"
+    assert sorted(path.name for path in folder.iterdir()) == ["model.onnx", "model.so"]
 
 
 def test_dims_and_prefix(folder):

@@ -1,0 +1,78 @@
+"""Small models that ask for very much. The compiler has a cap on its memory and its CPU time."""
+
+import numpy as np
+import onnx
+import pytest
+
+import onnxrule
+from support.command import execute, parse_model
+
+
+def compile_capped(folder, graph, status=0):
+    onnx.save(parse_model(graph) if isinstance(graph, str) else graph, folder / "model.onnx")
+    caps = ["prlimit", f"--data={2 << 30}", "--cpu=60"]
+    return execute(*caps, "onnx-compile", folder / "model.onnx", status=status).stderr
+
+
+def repeated(text, count):
+    return " ".join(text.format(k=k, next=k + 1) for k in range(count))
+
+
+def listed(item, count):
+    return ", ".join([item] * count)
+
+
+@pytest.mark.parametrize(
+    ("graph", "message"),
+    [
+        (f"g (float[{listed('?', 33)}] x) => (float y) {{ y = Neg(x) }}", 'input "x": it has rank 33, and the limit is 32'),
+        ("g (float x, int64[33] s) => (float y) { y = Expand(x, s) }", "its result has rank 33"),
+        ("g (float x, int64[9999] s) => (float y) { y = Expand(x, s) }", "would have rank 9999"),
+        (f"g (float[4] a0) => (float a70) {{ {repeated('a{next} = Concat<axis = 0>(a{k}, a{k})', 70)} }}", "2^47"),
+        ("g (float x) => (int64 y) <int64[2] s = {4294967296, 4294967296}> { a = Expand(x, s) y = Size(a) }", "2^47"),
+    ],
+    ids=range(5),
+)
+def test_refused(tmp_path, graph, message):
+    assert message in compile_capped(tmp_path, graph, status=1)
+
+
+def test_sparse_tensors_count_together(tmp_path):
+    model = parse_model("g () => (float y) { y = Add(a, b) }")
+    for name in "ab":
+        values, places = (onnx.numpy_helper.from_array(array, name) for array in (np.float32([1]), np.int64([0])))
+        model.graph.sparse_initializer.append(onnx.helper.make_sparse_tensor(values, places, [50_000_000]))
+    assert "at most 256 MiB" in compile_capped(tmp_path, model, status=1)
+
+
+@pytest.mark.parametrize(
+    "graph",
+    [
+        "g () => (float y) <int64[2] s = {1048576, 1048576}> { a = ConstantOfShape(s) b = Cos(a) y = ReduceSum(b) }",
+        "g () => (float a8) <float[4] a0 = {1, 2, 3, 4}, int64[1] n = {30}> {"
+        + repeated("b{k} = Tile(a{k}, n) a{next} = Softmax(b{k})", 8)
+        + "}",
+        f"g (float[1] x) => (float y) <int64[100] a0 = {{{listed('0', 100)}}}, int64[1] first = {{0}}> {{"
+        + repeated("b{k} = Gather(a{k}, a{k}) a{next} = Add(a{k}, b{k})", 60)
+        + "size = Gather(a60, first) y = Expand(x, size) }",
+    ],
+    ids=["long sum", "growing constants", "shared operands"],
+)
+def test_folding_has_a_budget(tmp_path, graph):
+    compile_capped(tmp_path, graph)
+    assert (tmp_path / "model.so").stat().st_size < 100 << 20
+
+
+def test_the_highest_rank(tmp_path):
+    compile_capped(tmp_path, f"g (float[{listed('?', 32)}] x) => (float y) {{ y = Transpose(x) }}")
+    x = np.arange(6, dtype=np.float32).reshape(2, *[1] * 30, 3)
+    np.testing.assert_array_equal(onnxrule.InferenceSession(tmp_path / "model.so").run(None, {"x": x})[0], x.T)
+
+
+def test_many_parts(tmp_path):
+    names = [f"p{k}" for k in range(150)]
+    nodes = f"{', '.join(names)} = Split<num_outputs = 150>(x) y = Concat<axis = 0>({', '.join(names[::-1])})"
+    compile_capped(tmp_path, f"g (float[299] x) => (float y) {{ {nodes} }}")
+    x = np.arange(299, dtype=np.float32)
+    expected = np.concatenate(np.split(x, range(2, 299, 2))[::-1])
+    np.testing.assert_array_equal(onnxrule.InferenceSession(tmp_path / "model.so").run(None, {"x": x})[0], expected)
