@@ -9,6 +9,7 @@
 #include <mlir/Conversion/VectorToSPIRV/VectorToSPIRV.h>
 #include <mlir/Dialect/Arith/IR/Arith.h>
 #include <mlir/Dialect/Math/IR/Math.h>
+#include <mlir/Dialect/SCF/IR/SCF.h>
 #include <mlir/Dialect/SPIRV/IR/SPIRVDialect.h>
 #include <mlir/Dialect/SPIRV/IR/SPIRVOps.h>
 #include <mlir/Dialect/SPIRV/IR/TargetAndABI.h>
@@ -72,6 +73,22 @@ void expandRounding(spv::ModuleOp module) {
   });
 }
 
+/// MLIR's conversion keeps a counted loop's results in variables that only its body writes.
+void coverEmptyLoops(spv::ModuleOp module) {
+  namespace arith = mlir::arith;
+  module.walk([](mlir::scf::ForOp loop) {
+    std::optional<llvm::APInt> steps = loop.getStaticTripCount();
+    if (steps && !steps->isZero())
+      return;
+    emit::Builder builder(loop.getLoc(), loop->getNextNode());
+    for (auto [result, initial] : llvm::zip_equal(loop.getResults(), loop.getInitArgs())) {
+      auto runs = arith::CmpIOp::create(builder, arith::CmpIPredicate::slt, loop.getLowerBound(), loop.getUpperBound());
+      auto choice = arith::SelectOp::create(builder, runs, result, initial);
+      result.replaceAllUsesExcept(choice, choice);
+    }
+  });
+}
+
 mlir::LogicalResult convert(spv::ModuleOp module) {
   mlir::MLIRContext *context = module.getContext();
   mlir::SPIRVTypeConverter types(
@@ -120,6 +137,7 @@ std::string serialize(mlir::ModuleOp parent, int64_t features) {
   spv::ModuleOp module = *parent.getOps<spv::ModuleOp>().begin();
   module.setVceTripleAttr(requirementsOf(module, features));
   expandRounding(module);
+  coverEmptyLoops(module);
   llvm::SmallVector<uint32_t> words;
   if (succeeded(convert(module))) {
     keepFloatSemantics(module, features);

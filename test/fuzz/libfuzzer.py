@@ -40,7 +40,8 @@ SEEDS = {"rules": rule_seeds, "models": model_seeds, "tensors": tensor_seeds}
 
 def fuzz(name, seconds):
     """Whether it found nothing. The corpus, and any input that fails, stay in the build folder."""
-    subprocess.run(["ninja", "-C", BUILD, f"fuzz-{name}"], check=True)
+    if not os.environ.get("ONNXRULE_NO_BUILD"):
+        subprocess.run(["ninja", "-C", BUILD, f"fuzz-{name}"], check=True)
     corpus = FOLDER / f"{name}-work/corpus"
     corpus.mkdir(parents=True, exist_ok=True)
     for number, data in enumerate(SEEDS[name]()):

@@ -143,5 +143,11 @@ def test_more_arguments_than_fit_in_a_launch(check):
     check(op.Concat(*(normal(2, 3) for _ in range(20)), axis=1))
 
 
+def test_a_loop_of_no_steps_gives_its_initial_value(check):
+    nothing, bias = normal(4, 0, 4), normal(4)
+    results = [op.ReduceProd(nothing, [1]), op.ReduceMax(nothing, [1]), op.Gemm(normal(1, 0), normal(0, 4), bias)]
+    check(results, expected=[np.ones((4, 1, 4), np.float32), np.full((4, 1, 4), -np.inf, np.float32), bias[None]])
+
+
 def test_empty_tensors(check):
     check(op.Relu(normal(0, 4)), op.ReduceSum(normal(3, 0), [1]), op.Softmax(normal(2, 0)), op.CumSum(normal(0), 0))

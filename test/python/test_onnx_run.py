@@ -118,6 +118,7 @@ def test_a_small_model_does_not_scale(run):
         ([], {"a": A.astype(np.float64), "b": B}, "f64"),
         ([], {"a": npy(A)[:-1], "b": B}, "cannot read 'a' from a.npy: it is cut short"),
         ([], {"a": npy(A).replace(b"(2, 3)", b"(-2,3)"), "b": B}, "negative or too large"),
+        ([], {"a": npy(A).replace(b"<f4", b"<U0"), "b": B}, "a width of 0"),
         ([], {"a": b"1,2,3", "b": B}, "not a .npy file"),
         ([], {"a": A.astype(object), "b": B}, "NumPy's type 'O'"),
         (["--input", "a=absent.npy"], {"b": B}, "No such file"),

@@ -73,3 +73,7 @@ def test_places_of_extremes(dtype):
 def test_running_sums(axis):
     inputs = [normal(3, 4, 21), integers(-9, 9, 2, 3), normal(2, 0)]
     check([op.CumSum(x, axis, exclusive=a, reverse=b) for x in inputs for a, b in [(0, 0), (1, 0), (1, 1)]])
+
+
+def test_nothing_along_an_axis_that_only_a_run_knows():
+    check(op.ReduceLogSum(np.zeros((2, 3, 0)), np.array([-2])), expected=[np.zeros((2, 1, 0))])
