@@ -123,7 +123,9 @@ Value FunctionEmitter::loadNearby(Tensor *tensor, Expr address, Expr guard) {
   Expr stride = strideIn(address, lane);
   int64_t step = stride != nullptr ? asInt(stride).value_or(0) : 0;
   int64_t lanes = getCpu().lanes();
-  if (step == 0 || step == 1 || std::abs(step) > maxPickedStride || !getCpu().hasMaskRegisters)
+  // AVX2 masks only elements of 32 bits and more.
+  bool canMask = getCpu().hasMaskRegisters || (getCpu().vectorBytes == 32 && byteSize(tensor->type) >= 4);
+  if (step == 0 || step == 1 || std::abs(step) > maxPickedStride || !canMask)
     return nullptr;
   Expr lowest = substitute(address, {{lane, intConst(step < 0 ? lanes - 1 : 0)}});
   if (lanesIn(lowest) != 1)

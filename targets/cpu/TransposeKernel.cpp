@@ -115,7 +115,7 @@ private:
 } // namespace
 
 std::optional<Launch> emitTranspose(Module &module, Tensor *map) {
-  if (map->body->hasLoop || map->body->hasCheck || map->type == DType::Bool || kernels::isStencil(map->body) ||
+  if (map->body->hasLoop || map->type == DType::Bool || kernels::isStencil(map->body) ||
       kernels::callsHost(map->body))
     return std::nullopt;
   Nest nest = Nest::of(map);
@@ -133,6 +133,8 @@ std::optional<Launch> emitTranspose(Module &module, Tensor *map) {
     if (2 * estimate(extentOf(read)) < lanes || strideIn(nest.position[0], read) == nullptr)
       continue;
     bool fillsLanes = isShort && strideIn(nest.position[0], read) == extentOf(written);
+    if (nest.body->hasCheck && !fillsLanes)
+      continue;
     if (gathersAlong(nest.body, read) < gathersAlong(nest.body, written) + (fillsLanes ? 1 : 0))
       return KernelEmitter::build(
           module, [&](KernelEmitter &kernel) { return TransposeEmitter(kernel, map, nest, read).emit(); });

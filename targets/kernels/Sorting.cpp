@@ -71,23 +71,29 @@ private:
     return either(isBefore(b, a), both(negation(isBefore(a, b)), lessThan(b, a)));
   }
 
-  /// Puts `item` at or below `start` in a heap of `size` slots, whose root is the last in order.
+  /// Puts `item` at or below `start` in a heap of `size` slots, whose root is the last in order. Most items belong near
+  /// the leaves, so the hole goes all the way down, at one comparison for each level, and then back up.
   void siftDown(Block &block, Expr start, Expr item, Expr size) const {
-    Expr hole = newVar(DType::I64, "hole", true, {0, maxDim});
-    Expr sinks = newVar(DType::Bool, "sinks");
-    Expr leftSlot = add(add(hole, hole), one);
-    Loop loop{.condition = both(sinks, lessThan(leftSlot, size)),
-              .carried = {hole, sinks},
-              .initial = {start, boolConst(true)}};
+    Expr leaf = newVar(DType::I64, "leaf", true, {0, maxDim});
+    Expr leftSlot = add(add(leaf, leaf), one);
+    Loop down{.condition = lessThan(leftSlot, size), .carried = {leaf}, .initial = {start}};
     Expr rightSlot = minimum(add(leftSlot, one), sub(size, one));
-    Expr left = read(loop.body, leftSlot);
-    Expr right = read(loop.body, rightSlot);
+    Expr left = read(down.body, leftSlot);
+    Expr right = read(down.body, rightSlot);
     Expr takesRight = isAfter(right, left);
-    Expr child = select(takesRight, right, left);
-    Expr rises = isAfter(child, item);
-    write(loop.body, hole, child);
-    loop.body.yields = {select(rises, select(takesRight, rightSlot, leftSlot), hole), rises};
-    block.statements.emplace_back(std::move(loop));
+    write(down.body, leaf, select(takesRight, right, left));
+    down.body.yields = {select(takesRight, rightSlot, leftSlot)};
+    block.statements.emplace_back(std::move(down));
+
+    Expr hole = newVar(DType::I64, "hole", true, {0, maxDim});
+    Expr rises = newVar(DType::Bool, "rises");
+    Loop up{.condition = both(rises, lessThan(start, hole)), .carried = {hole, rises}, .initial = {leaf, boolConst(true)}};
+    Expr parentSlot = binary(Op::Shr, sub(hole, one), one);
+    Expr parent = read(up.body, parentSlot);
+    Expr passes = isAfter(item, parent);
+    write(up.body, hole, parent);
+    up.body.yields = {select(passes, parentSlot, hole), passes};
+    block.statements.emplace_back(std::move(up));
     write(block, hole, item);
   }
 
