@@ -1,6 +1,8 @@
 // Interning, and the leaves of expressions.
 #include "gen/stage/ExprInternal.h"
 
+#include <llvm/ADT/DenseMap.h>
+
 #include <algorithm>
 #include <array>
 #include <bit>
@@ -11,28 +13,27 @@
 namespace onnxrule::stage {
 namespace {
 
-struct HashNode {
-  size_t operator()(const Node *node) const {
-    uint64_t hash = (static_cast<uint64_t>(node->op) << 8) | static_cast<uint64_t>(node->type);
-    auto mix = [&](uint64_t word) { hash = std::rotl((hash ^ word) * 0x9e3779b97f4a7c15, 29); };
-    mix(node->bits);
-    mix(std::bit_cast<uint64_t>(node->tensor));
-    for (Expr operand : node->operands)
-      mix(operand->id);
-    return hash;
-  }
-};
+/// Never one of the two keys that a DenseMap keeps for itself.
+uint64_t hashOf(const Node &node) {
+  uint64_t hash = (static_cast<uint64_t>(node.op) << 8) | static_cast<uint64_t>(node.type);
+  auto mix = [&](uint64_t word) { hash = std::rotl((hash ^ word) * 0x9e3779b97f4a7c15, 29); };
+  mix(node.bits);
+  mix(std::bit_cast<uint64_t>(node.tensor));
+  mix(node.text.empty() ? 0 : std::hash<std::string_view>()(node.text));
+  for (Expr operand : node.operands)
+    mix(operand->id);
+  return hash >> 1;
+}
 
-struct SameNode {
-  bool operator()(const Node *a, const Node *b) const {
-    return a->op == b->op && a->type == b->type && a->bits == b->bits && a->tensor == b->tensor &&
-           a->operands == b->operands && a->text == b->text;
-  }
-};
+bool isSame(const Node &a, const Node &b) {
+  return a.op == b.op && a.type == b.type && a.bits == b.bits && a.tensor == b.tensor && a.operands == b.operands &&
+         a.text == b.text;
+}
 
 struct Pool {
   std::deque<Node> nodes;
-  std::unordered_set<const Node *, HashNode, SameNode> unique;
+  /// By hash, or by the next free number. A flat table misses the cache once, where a set of nodes would several times.
+  llvm::DenseMap<uint64_t, Expr> unique;
   std::unordered_set<std::string> texts;
   std::vector<std::string_view> strings = {""};
   std::unordered_map<std::string_view, uint64_t> stringIds = {{"", 0}};
@@ -87,8 +88,10 @@ Expr newLeaf(Node node) {
 
 Expr intern(Op op, DType type, Exprs operands, uint64_t bits, std::string_view text, Tensor *tensor) {
   Node node{.op = op, .type = type, .bits = bits, .text = text, .tensor = tensor, .operands = std::move(operands)};
-  if (auto found = pool().unique.find(&node); found != pool().unique.end())
-    return *found;
+  uint64_t key = hashOf(node);
+  for (; Expr found = pool().unique.lookup(key); ++key)
+    if (isSame(*found, node))
+      return found;
 
   node.hasLoop = op == Op::Fold || op == Op::While;
   node.hasCheck = op == Op::Check;
@@ -102,7 +105,10 @@ Expr intern(Op op, DType type, Exprs operands, uint64_t bits, std::string_view t
   inferRange(node);
   if (op != Op::Const && !node.hasCheck && node.range.low == node.range.high)
     return rawConst(type, node.range.low);
-  return *pool().unique.insert(&pool().store(std::move(node))).first;
+  // Finding the range may have made other nodes.
+  while (pool().unique.contains(key))
+    ++key;
+  return pool().unique[key] = &pool().store(std::move(node));
 }
 
 void raiseLowerBound(Expr var, int64_t low) {

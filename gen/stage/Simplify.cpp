@@ -2,6 +2,8 @@
 #include "gen/stage/ExprInternal.h"
 #include "gen/stage/Polynomial.h"
 
+#include <llvm/ADT/DenseMap.h>
+
 #include <algorithm>
 #include <array>
 #include <cmath>
@@ -188,13 +190,16 @@ bool agreesWhereTrue(Expr condition, Expr then, Expr otherwise) {
 
 /// Proofs and polynomials are slow, and the same few index expressions recur in every layer of a model.
 auto &memo() {
-  static auto *results = new std::array<std::unordered_map<uint64_t, Expr>, static_cast<size_t>(Op::Eq) + 1>;
+  static auto *results = new std::array<llvm::DenseMap<std::pair<uint32_t, uint32_t>, Expr>, static_cast<size_t>(Op::Eq) + 1>;
   return *results;
 }
 
 } // namespace
 
-void forgetSimplifications() { memo() = {}; }
+void forgetSimplifications() {
+  for (auto &results : memo())
+    results.clear();
+}
 
 Expr unary(Op op, Expr operand) {
   operand = settled(operand);
@@ -227,7 +232,7 @@ Expr binary(Op op, Expr left, Expr right) {
     return buildBinary(op, left, right);
 
   auto &results = memo()[static_cast<size_t>(op)];
-  uint64_t key = (uint64_t{left->id} << 32) | right->id;
+  std::pair key(left->id, right->id);
   if (auto found = results.find(key); found != results.end())
     return found->second;
   Expr result = buildBinary(op, left, right);

@@ -2,10 +2,11 @@
 #include "gen/stage/ExprInternal.h"
 #include "gen/stage/Program.h"
 
+#include <llvm/ADT/DenseMap.h>
+#include <llvm/ADT/DenseSet.h>
+
 #include <algorithm>
 #include <sstream>
-#include <deque>
-#include <utility>
 
 namespace onnxrule::stage {
 namespace {
@@ -79,7 +80,7 @@ private:
   Substitution values;
   Expr path;
   const std::function<Expr(Expr)> *change;
-  Substitution done;
+  llvm::SmallDenseMap<Expr, Expr, 32> done;
   std::unordered_map<Expr, Exprs> loops;
 };
 
@@ -122,45 +123,13 @@ Expr transform(Expr expr, const std::function<Expr(Expr)> &change) {
   return Rewriter({}, nullptr, &change).rewrite(expr);
 }
 
-namespace {
-
-/// A set of nodes that is emptied in constant time. Walks are too many and too short to build a hash table each.
-class SeenNodes {
-public:
-  SeenNodes() : table(depth < tables.size() ? tables[depth] : tables.emplace_back()) {
-    ++depth;
-    if (++table.epoch == 0)
-      table = {.epoch = 1};
-  }
-  SeenNodes(const SeenNodes &) = delete;
-  ~SeenNodes() { --depth; }
-
-  bool insert(Expr node) {
-    if (node->id >= table.marks.size())
-      table.marks.resize(node->id + 1024);
-    return std::exchange(table.marks[node->id], table.epoch) != table.epoch;
-  }
-
-private:
-  struct Table {
-    std::vector<uint32_t> marks;
-    uint32_t epoch = 0;
-  };
-  /// One for each walk in progress.
-  static inline std::deque<Table> tables;
-  static inline size_t depth = 0;
-  Table &table;
-};
-
-} // namespace
-
 void walk(Expr expr, const std::function<bool(Expr)> &enter) {
-  SeenNodes seen;
+  llvm::SmallDenseSet<Expr, 64> seen;
   Exprs pending = {expr};
   while (!pending.empty()) {
     Expr node = pending.back();
     pending.pop_back();
-    if (seen.insert(node) && enter(node))
+    if (seen.insert(node).second && enter(node))
       pending.insert(pending.end(), node->operands.rbegin(), node->operands.rend());
   }
 }

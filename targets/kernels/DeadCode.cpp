@@ -4,7 +4,6 @@
 
 #include <algorithm>
 #include <ranges>
-#include <unordered_set>
 
 namespace onnxrule::kernels {
 
@@ -43,7 +42,7 @@ private:
     if (std::holds_alternative<Compute>(statement) && mapOf(statement) == nullptr)
       return false;
     if (std::holds_alternative<Write>(statement) ||
-        std::ranges::any_of(resultsOf(statement), [&](const Operand &result) { return live.contains(result); }))
+        std::ranges::any_of(resultsOf(statement), [&](const Operand &result) { return isLive(result); }))
       return true;
     // The checks of an update are about its tensors, as those of a map are.
     return !std::holds_alternative<Update>(statement) && std::ranges::any_of(blocksOf(statement), [&](Block *block) {
@@ -53,7 +52,7 @@ private:
 
   void mark(const Operand &operand) {
     if (const auto *tensor = std::get_if<Tensor *>(&operand)) {
-      if (live.insert(operand).second)
+      if (insert(liveTensors, (*tensor)->id))
         for (Expr dim : (*tensor)->shape)
           mark(dim);
       return;
@@ -61,11 +60,26 @@ private:
     walk(std::get<Expr>(operand), [&](Expr node) {
       if (node->op == Op::Load)
         mark(sourceOf(node));
-      return live.insert(node).second;
+      return insert(liveNodes, node->id);
     });
   }
 
-  std::unordered_set<Operand> live;
+  [[nodiscard]] bool isLive(const Operand &operand) const {
+    const std::vector<bool> &set = std::holds_alternative<Expr>(operand) ? liveNodes : liveTensors;
+    uint32_t id = std::visit([](const auto *each) { return each->id; }, operand);
+    return id < set.size() && set[id];
+  }
+
+  /// Whether it is new.
+  static bool insert(std::vector<bool> &set, uint32_t id) {
+    set.resize(std::max<size_t>(set.size(), id + 1));
+    bool isNew = !set[id];
+    set[id] = true;
+    return isNew;
+  }
+
+  /// By id, since the parts of one statement have neighbouring ones.
+  std::vector<bool> liveNodes, liveTensors;
 };
 
 Expr skipEmptyLoop(Expr node) {

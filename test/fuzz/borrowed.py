@@ -191,6 +191,8 @@ def borrowed_node(graph):
         if len(arrays) != 2 or shape != arrays[0].shape[arrays[0].ndim - len(shape) :]:
             raise Unsuitable
         attributes["broadcast"] = 1
+    if template.node.op_type == "PRelu" and opset < 7 and arrays[1].shape not in (arrays[0].shape, arrays[0].shape[1:2]):
+        raise Unsuitable
     count = min(len(template.node.output), schema.max_output if schema else 99)
     node = Node(template.node.op_type, template.node.domain, operands, attributes, count)
     if not is_defined(node, arrays):

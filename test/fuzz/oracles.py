@@ -70,11 +70,13 @@ def peer_result(built):
 
 
 def inferred_type(model):
-    """Of the output, if the model is valid."""
+    """Of the output, if the model is valid and that is a tensor."""
     try:
         output = onnx.shape_inference.infer_shapes(model, check_type=True, strict_mode=True).graph.output[0]
     except (onnx.shape_inference.InferenceError, onnx.checker.ValidationError) as error:
         raise Unsuitable from error
+    if output.type.WhichOneof("value") not in (None, "tensor_type"):
+        raise Unsuitable
     code = output.type.tensor_type.elem_type
     return code and onnx.helper.tensor_dtype_to_np_dtype(code)
 
