@@ -40,7 +40,8 @@ extern "C" {
 /// Fails the run if its caller has cancelled it or its time is up.
 void onnxrule_heed_stop(CallHeader *call);
 
-/// Unless the run is to stop, runs all tasks, each thread taking neighbouring ones. `cycles` estimates the whole, so that small kernels stay on one thread. `id`, `operations` and `bytes` only serve profiles.
+/// Unless the run is to stop, runs all tasks, each thread taking neighbouring ones. `cycles` estimates the whole, so
+/// that small kernels stay on one thread. `id`, `operations` and `bytes` only serve profiles.
 void onnxrule_launch(CallHeader *call, Kernel kernel, const int64_t *arguments, int64_t tasks, int64_t cycles,
                      int64_t id, int64_t operations, int64_t bytes);
 

@@ -1,5 +1,6 @@
 #include "gen/stage/Builder.h"
 
+#include "gen/stage/Limits.h"
 #include "gen/stage/values/Call.h"
 
 #include <algorithm>
@@ -48,7 +49,8 @@ Values listResults(const Descriptor &descriptor, const Values &results, const No
     if (result.isNone() && node.useCounts[position] > 0)
       fail("result " + std::to_string(position) + " is used, but there is none with these operands and attributes");
     if (result.is(Kind::Tensor) && tensorOf(result)->shape.size() > maxRank)
-      reject("its result has rank " + std::to_string(tensorOf(result)->rank()) + ", and the limit is " + std::to_string(maxRank));
+      reject("its result has rank " + std::to_string(tensorOf(result)->rank()) + ", and the limit is " +
+             std::to_string(maxRank));
   }
   return listed;
 }

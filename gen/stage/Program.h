@@ -13,9 +13,6 @@ struct CompileError : std::runtime_error {
   using std::runtime_error::runtime_error;
 };
 
-/// The limit for a model's values. Rules may work on tensors of up to twice that.
-constexpr size_t maxRank = 32, maxInnerRank = 2 * maxRank;
-
 /// Where a tensor's elements lie. Empty lists mean dense and row-major.
 struct Layout {
   std::vector<int> order;             ///< Axes from outermost to innermost.

@@ -190,7 +190,8 @@ bool agreesWhereTrue(Expr condition, Expr then, Expr otherwise) {
 
 /// Proofs and polynomials are slow, and the same few index expressions recur in every layer of a model.
 auto &memo() {
-  static auto *results = new std::array<llvm::DenseMap<std::pair<uint32_t, uint32_t>, Expr>, static_cast<size_t>(Op::Eq) + 1>;
+  static auto *results =
+      new std::array<llvm::DenseMap<std::pair<uint32_t, uint32_t>, Expr>, static_cast<size_t>(Op::Eq) + 1>;
   return *results;
 }
 

@@ -19,7 +19,7 @@ typedef enum onnxrule_status {
   ONNXRULE_OUT_OF_MEMORY = 3,
   ONNXRULE_UNSUPPORTED_CPU = 4,
   ONNXRULE_DEVICE_ERROR = 5, /* There is no GPU that the model can use, or it has failed. */
-  ONNXRULE_STOPPED = 6 /* The run was cancelled, or its time ran out. */
+  ONNXRULE_STOPPED = 6       /* The run was cancelled, or its time ran out. */
 } onnxrule_status;
 
 /* Receives the reason for any status but ONNXRULE_OK. Functions also accept NULL in its place. */
@@ -210,8 +210,8 @@ typedef struct onnxrule_run_options {
   const uint8_t *keep_on_device;
   /* Set by a run that uses a GPU. */
   onnxrule_device_counts *counts;
-  /* The run stops once another thread or a signal handler stores anything but 0 here, or, unless `timeout_ns` is 0, once
-     it has taken that long. It looks before each kernel and each step of a loop. */
+  /* The run stops once another thread or a signal handler stores anything but 0 here, or, unless `timeout_ns` is 0,
+     once it has taken that long. It looks before each kernel and each step of a loop. */
   const volatile int *cancel;
   int64_t timeout_ns;
 } onnxrule_run_options;

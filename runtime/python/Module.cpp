@@ -93,7 +93,10 @@ public:
     onnxrule_status status = loaded.run(inputs.data(), outputs.data(), error, &options);
     PyEval_RestoreThread(state);
     if (status != ONNXRULE_OK)
-      throw Failure{status == ONNXRULE_INVALID_ARGUMENT ? "InvalidArgument" : status == ONNXRULE_STOPPED ? "Stopped" : "RunError", error.message};
+      throw Failure{status == ONNXRULE_INVALID_ARGUMENT ? "InvalidArgument"
+                    : status == ONNXRULE_STOPPED        ? "Stopped"
+                                                        : "RunError",
+                    error.message};
 
     Object all = makeList(outputs.size(), [&](size_t k) {
       if (PyObject *array = destinations ? destinations->arrayHolding(k, outputs[k]) : nullptr)
@@ -225,7 +228,8 @@ PyObject *run(PyObject *self, PyObject *const *arguments, Py_ssize_t count, PyOb
   if (!valid || !bound[0] || !bound[1])
     return PyErr_Format(PyExc_TypeError,
                         "the arguments of run() are output_names, input_feed, run_options=None, keep_on_device=None");
-  return guarded([&] { return modelOf(self).run(self, bound[0], bound[1], {.kept = bound[3], .runOptions = bound[2]}); });
+  return guarded(
+      [&] { return modelOf(self).run(self, bound[0], bound[1], {.kept = bound[3], .runOptions = bound[2]}); });
 }
 
 PyObject *runInto(PyObject *self, PyObject *arguments) {

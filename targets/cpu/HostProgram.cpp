@@ -147,7 +147,7 @@ Value HostEmitter::reserve(const Tensor *tensor, Memory &memory, Place place) {
   Values arguments = place.kind == Place::Kind::Slot ? Values{evaluate(kernels::bytesOf(tensor))} : describe(tensor);
   arguments.insert(arguments.begin(), number);
   Value pointer = askForMemory(tensor, place.kind == Place::Kind::Slot ? memory.reserveSlot : "onnxrule_output_tensor",
-                              module.pointerType(), arguments);
+                               module.pointerType(), arguments);
   stopIfFailed();
   return pointer;
 }

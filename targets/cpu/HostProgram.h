@@ -41,7 +41,8 @@ protected:
 
   void stopIfFailed();
   /// Calls the runtime so that, if it has no memory for `tensor`, its message names the node.
-  mlir::Value askForMemory(const stage::Tensor *tensor, llvm::StringRef callee, mlir::Type result, mlir::ValueRange arguments);
+  mlir::Value askForMemory(const stage::Tensor *tensor, llvm::StringRef callee, mlir::Type result,
+                           mlir::ValueRange arguments);
   emit::Values evaluateAll(stage::ExprSpan exprs);
   mlir::Value evaluate(stage::Expr expr);
   /// The element type, rank and dims, as the runtime takes them.

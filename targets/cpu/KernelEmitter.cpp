@@ -238,7 +238,8 @@ Value KernelEmitter::reduceAcrossLanes(const Reduction &reduction, Expr index) {
         [&](Expr value, Expr mask, ValueRange partial) -> Values { return {addTerms(partial[0], value, mask)}; })[0];
     return next;
   };
-  Values partials = reduceOver(reduction.op, outer, Values(ways, emit(identity, lanes)), addRow, extentOf(group)->range.high + 1);
+  Values partials =
+      reduceOver(reduction.op, outer, Values(ways, emit(identity, lanes)), addRow, extentOf(group)->range.high + 1);
 
   Value total = ways == 1 ? partials[0] : combine(combine(partials[0], partials[1]), combine(partials[2], partials[3]));
   auto slice = [&](int32_t start, int32_t count) -> Value {

@@ -115,8 +115,7 @@ private:
 } // namespace
 
 std::optional<Launch> emitTranspose(Module &module, Tensor *map) {
-  if (map->body->hasLoop || map->type == DType::Bool || kernels::isStencil(map->body) ||
-      kernels::callsHost(map->body))
+  if (map->body->hasLoop || map->type == DType::Bool || kernels::isStencil(map->body) || kernels::callsHost(map->body))
     return std::nullopt;
   Nest nest = Nest::of(map);
   nest.splitDivisions();

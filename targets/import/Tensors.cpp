@@ -1,5 +1,6 @@
 #include "targets/import/Tensors.h"
 
+#include "gen/stage/Limits.h"
 #include "targets/import/Unsupported.h"
 
 #include <llvm/ADT/ArrayRef.h>
@@ -34,7 +35,8 @@ DType elementType(int32_t code) {
 
 int64_t elementCount(llvm::ArrayRef<int64_t> shape) {
   if (shape.size() > stage::maxRank)
-    throw CompileError("it has rank " + std::to_string(shape.size()) + ", and the limit is " + std::to_string(stage::maxRank));
+    throw CompileError("it has rank " + std::to_string(shape.size()) + ", and the limit is " +
+                       std::to_string(stage::maxRank));
   int64_t count = 1;
   for (int64_t size : shape) {
     if (size < 0)

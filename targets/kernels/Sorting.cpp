@@ -87,7 +87,8 @@ private:
 
     Expr hole = newVar(DType::I64, "hole", true, {0, maxDim});
     Expr rises = newVar(DType::Bool, "rises");
-    Loop up{.condition = both(rises, lessThan(start, hole)), .carried = {hole, rises}, .initial = {leaf, boolConst(true)}};
+    Loop up{
+        .condition = both(rises, lessThan(start, hole)), .carried = {hole, rises}, .initial = {leaf, boolConst(true)}};
     Expr parentSlot = binary(Op::Shr, sub(hole, one), one);
     Expr parent = read(up.body, parentSlot);
     Expr passes = isAfter(item, parent);

@@ -41,7 +41,9 @@ FUNCTIONS = [
     Function("Elu", lambda x: np.where(x < 0, np.expm1(x), x)),
     Function("Swish", lambda x: x * sigmoid(x), True),
     Function("Gelu", lambda x: x * (1 + erf(x / np.sqrt(2))) / 2, True),
-    Function("Gelu tanh", lambda x: x * sigmoid(np.sqrt(8 / np.pi) * (x + 0.044715 * x**3)), True, {"approximate": "tanh"}),
+    Function(
+        "Gelu tanh", lambda x: x * sigmoid(np.sqrt(8 / np.pi) * (x + 0.044715 * x**3)), True, {"approximate": "tanh"}
+    ),
 ]
 
 

@@ -20,7 +20,8 @@ STEPS = {
         *(("LayerNormalization", "x", [WIDTH]), ("MatMul", "x", [WIDTH, WIDTH]), ("Add", "x", [WIDTH])),
         *(("Softmax", "x"), ("Add", "x", "skip")),
     ],
-    "convolutions": [("Conv", "x", [WIDTH, WIDTH, 1, 1], [WIDTH]), ("Relu", "x"), ("Transpose", "x")] * 2 + [("Add", "x", "skip")],
+    "convolutions": [("Conv", "x", [WIDTH, WIDTH, 1, 1], [WIDTH]), ("Relu", "x"), ("Transpose", "x")] * 2
+    + [("Add", "x", "skip")],
     "branches": [("MatMul", "input", [WIDTH, WIDTH]), ("Sigmoid", "x"), ("Add", "x", "skip")],
 }
 
@@ -34,7 +35,9 @@ def write_model(path, kind, count, batch):
             for operand in operands:
                 if isinstance(operand, list):
                     weights.append(numpy_helper.from_array(normal(*operand), f"w{len(weights)}"))
-                names.append(weights[-1].name if isinstance(operand, list) else {"x": last, "skip": skip}.get(operand, operand))
+                names.append(
+                    weights[-1].name if isinstance(operand, list) else {"x": last, "skip": skip}.get(operand, operand)
+                )
             last = f"v{len(nodes)}"
             attributes = {"perm": [0, 1, 3, 2]} if operator == "Transpose" else {}
             nodes.append(helper.make_node(operator, names, [last], **attributes))

@@ -126,7 +126,9 @@ def is_defined(node, arrays):
         return np.all(last < 8 * last.itemsize)
     if node.operator in ("Cast", "CastLike") and is_float(first.dtype):
         to = helper.tensor_dtype_to_np_dtype(node.attributes["to"].i) if "to" in node.attributes else last.dtype
-        return is_float(to) or np.all((first.astype(float) >= 0) & (first.astype(float) < (100 if to.isbuiltin == 1 else 2)))
+        return is_float(to) or np.all(
+            (first.astype(float) >= 0) & (first.astype(float) < (100 if to.isbuiltin == 1 else 2))
+        )
     return True
 
 
@@ -135,7 +137,7 @@ def borrowed_node(graph):
     template = pick(*alike)
     opset = {"": graph.opset, "ai.onnx.ml": graph.ml_opset}.get(template.node.domain, 1)
     schema = schema_of(template.node, opset)
-    if template.schema and (not schema or schema.deprecated) or (schema and not template.schema):
+    if (template.schema and (not schema or schema.deprecated)) or (schema and not template.schema):
         raise Unsuitable
     arrays, attributes = at_schema(template, schema)
     if chance(0.25) and "hidden_size" not in attributes:
@@ -154,7 +156,9 @@ def borrowed_node(graph):
 
     def suits(array):
         has_rank = array.ndim == first.ndim or (len(arrays) == 1 and array.ndim > 0)
-        has_features = template.node.domain != "ai.onnx.ml" or (array.ndim == first.ndim and array.shape[1:] == first.shape[1:])
+        has_features = template.node.domain != "ai.onnx.ml" or (
+            array.ndim == first.ndim and array.shape[1:] == first.shape[1:]
+        )
         return array.dtype in allowed and has_rank and has_features and array.size <= MAX_REFERENCE_ELEMENTS
 
     taken = None
@@ -178,7 +182,9 @@ def borrowed_node(graph):
             is_filter = position > 0 and "Conv" in template.node.op_type
             if is_data[position] and graph.has_specials and array.ndim > 0 and not holds_sizes and not is_filter:
                 array = with_specials(array.copy())
-            has_open_dims = is_data[position] and not holds_sizes and array.size > 8 or (is_float(array.dtype) and array.ndim > 1)
+            has_open_dims = (
+                (is_data[position] and not holds_sizes and array.size > 8) or (is_float(array.dtype) and array.ndim > 1)
+            )
             operands.append(Leaf(array, chance(0.5 if position else 0.05), has_open_dims))
         else:
             operands.append(None)
@@ -191,7 +197,11 @@ def borrowed_node(graph):
         if len(arrays) != 2 or shape != arrays[0].shape[arrays[0].ndim - len(shape) :]:
             raise Unsuitable
         attributes["broadcast"] = 1
-    if template.node.op_type == "PRelu" and opset < 7 and arrays[1].shape not in (arrays[0].shape, arrays[0].shape[1:2]):
+    if (
+        template.node.op_type == "PRelu"
+        and opset < 7
+        and arrays[1].shape not in (arrays[0].shape, arrays[0].shape[1:2])
+    ):
         raise Unsuitable
     count = min(len(template.node.output), schema.max_output if schema else 99)
     node = Node(template.node.op_type, template.node.domain, operands, attributes, count)

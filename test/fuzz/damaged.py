@@ -18,7 +18,27 @@ from conformance.workers import run_all
 
 MEMORY_BYTES = 6 << 30
 RUN_SECONDS = 1
-INTEGERS = (0, 0, 1, -1, -2, 2, 3, 7, 64, 1000, 2**16, 2**31 - 1, -(2**31), 2**32, 2**40, 2**47, 2**62, 2**63 - 1, -(2**63))
+INTEGERS = (
+    0,
+    0,
+    1,
+    -1,
+    -2,
+    2,
+    3,
+    7,
+    64,
+    1000,
+    2**16,
+    2**31 - 1,
+    -(2**31),
+    2**32,
+    2**40,
+    2**47,
+    2**62,
+    2**63 - 1,
+    -(2**63),
+)
 FLOATS = (0.0, -1.0, 1e-30, 0.5, 1e9, 1e30, float("inf"), float("-inf"), float("nan"))
 VERDICTS = ("ran", "refused", "failed to run", "unclear", "crashed", "hung")
 
@@ -57,7 +77,9 @@ def fields_of(message):
 def damage_field(model, chance):
     """Most of the damage goes to numbers, since other damage seldom gets past the importer."""
     fields = list(fields_of(model))
-    weights = [10 if field.name in ("i", "ints", "f", "floats", "dim_value", "int64_data") else 1 for _, field in fields]
+    weights = [
+        10 if field.name in ("i", "ints", "f", "floats", "dim_value", "int64_data") else 1 for _, field in fields
+    ]
     [(message, field)] = chance.choices(fields, weights)
     value = getattr(message, field.name)
     names = [name for node in model.graph.node for name in (node.op_type, *node.input, *node.output)]
@@ -98,7 +120,9 @@ def damaged_case(seed):
             if chance.random() < 0.5:
                 model.graph.input.remove(port)
                 values = feed.pop(port.name).flat
-                model.graph.initializer.append(onnx.helper.make_tensor(port.name, onnx.TensorProto.INT64, array.shape, values))
+                model.graph.initializer.append(
+                    onnx.helper.make_tensor(port.name, onnx.TensorProto.INT64, array.shape, values)
+                )
     if chance.random() < 0.3:
         return damage_bytes(model.SerializeToString(), chance), feed
     for _ in range(chance.randint(1, 2)):

@@ -25,7 +25,10 @@ def listed(item, count):
 @pytest.mark.parametrize(
     ("graph", "message"),
     [
-        (f"g (float[{listed('?', 33)}] x) => (float y) {{ y = Neg(x) }}", 'input "x": it has rank 33, and the limit is 32'),
+        (
+            f"g (float[{listed('?', 33)}] x) => (float y) {{ y = Neg(x) }}",
+            'input "x": it has rank 33, and the limit is 32',
+        ),
         ("g (float x, int64[33] s) => (float y) { y = Expand(x, s) }", "its result has rank 33"),
         ("g (float x, int64[9999] s) => (float y) { y = Expand(x, s) }", "would have rank 9999"),
         (f"g (float[4] a0) => (float a70) {{ {repeated('a{next} = Concat<axis = 0>(a{k}, a{k})', 70)} }}", "2^47"),

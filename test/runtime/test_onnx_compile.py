@@ -3,8 +3,8 @@
 import os
 import platform
 import pty
-import subprocess
 import signal
+import subprocess
 
 import numpy as np
 import onnx

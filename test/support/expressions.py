@@ -9,7 +9,7 @@ that is None is left out.
 from dataclasses import dataclass
 from functools import partial
 
-from onnxrule.authoring.graphs import Builder, Container, Leaf, Node, Result, array_of, optional, sequence
+from onnxrule.authoring.graphs import Leaf, Node, Result, array_of
 
 __all__ = [
     *("Builder", "Container", "Leaf", "Node", "Result"),

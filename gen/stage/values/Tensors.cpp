@@ -1,5 +1,7 @@
 #include "gen/stage/values/Tensors.h"
 
+#include "gen/stage/Limits.h"
+
 #include <algorithm>
 
 namespace onnxrule::stage {
@@ -169,7 +171,8 @@ Expr withChecks(Region &element, Expr value) {
 /// from the inputs' shapes alone are left out: those tensors exist.
 void limitShape(const Exprs &shape) {
   if (shape.size() > maxInnerRank)
-    reject("a tensor would have rank " + std::to_string(shape.size()) + ", and the limit is " + std::to_string(maxRank));
+    reject("a tensor would have rank " + std::to_string(shape.size()) + ", and the limit is " +
+           std::to_string(maxRank));
   Expr size = floatConst(1);
   for (Expr dim : shape)
     if (isConst(dim) || (shape.size() > 1 && context().dimsFromData.contains(dim)))
