@@ -73,9 +73,12 @@ def main(arguments):
                         os._exit(0)
                     os.waitpid(writer, 0)
                     figures.append(measure(Path(folder, "model.onnx"), options.target))
-                (small_time, small_peak), (time_taken, peak) = figures
+                growth = [
+                    f"{small:.1f} and {large:.1f} {unit} ({large / small:.1f}x)"
+                    for small, large, unit in zip(*figures, ("s", "MB"))
+                ]
                 print(
-                    f"{kind}, {'static' if batch == 1 else 'dynamic'}: {small_time:.2f} s and {time_taken:.2f} s"
-                    f" ({time_taken / small_time:.1f}x), {small_peak:.0f} MB and {peak:.0f} MB ({peak / small_peak:.1f}x)",
+                    f"{kind}, {'static' if batch == 1 else 'dynamic'}:",
+                    ", ".join(growth),
                     flush=True,
                 )

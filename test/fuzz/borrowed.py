@@ -1,4 +1,4 @@
-"""Nodes of every operator: one of ONNX's node cases or of the benchmark's, with another opset, types, sizes and values."""
+"""Nodes of every operator: a node case of ONNX's or of the benchmark's, with another opset, types, sizes and values."""
 
 from collections import defaultdict
 from dataclasses import dataclass

@@ -1,5 +1,6 @@
 """Compiles random graphs, and compares their results with what ONNX Runtime and ONNX's reference give node by node. A
-difference is wrong if our own -O0 gives that too, or both of them do for the whole graph. Otherwise it has no oracle."""
+difference is wrong if our own -O0 sides with them, or if both give that for the whole graph. Otherwise it has no
+oracle."""
 
 import argparse
 import os

@@ -9,12 +9,9 @@ that is None is left out.
 from dataclasses import dataclass
 from functools import partial
 
-from onnxrule.authoring.graphs import Leaf, Node, Result, array_of
+from onnxrule.authoring.graphs import Builder, Container, Leaf, Node, Result, array_of, optional, sequence
 
-__all__ = [
-    *("Builder", "Container", "Leaf", "Node", "Result"),
-    *("array_of", "call", "const", "dynamic", "microsoft", "op", "optional", "sequence"),
-]
+__all__ = ["Builder", "Container", "array_of", "call", "const", "dynamic", "microsoft", "op", "optional", "sequence"]
 
 
 def const(value):
