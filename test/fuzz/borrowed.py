@@ -122,12 +122,16 @@ def is_defined(node, arrays):
         return np.all((last != 0) & (last != -1))
     if node.operator == "TfIdfVectorizer":
         return first.dtype.hasobject == ("pool_strings" in node.attributes)
+    if node.operator == "Pow" and not is_float(first.dtype):
+        return np.abs(first.astype(float)).max(initial=1) ** np.abs(last.astype(float)).max(initial=0) < 2**31
+    if node.operator.startswith("ReduceL") and not is_float(first.dtype):
+        return first.size and np.all((first > 0) & (first < 100))
     if node.operator == "BitShift":
         return np.all(last < 8 * last.itemsize)
     if node.operator in ("Cast", "CastLike") and is_float(first.dtype):
         to = helper.tensor_dtype_to_np_dtype(node.attributes["to"].i) if "to" in node.attributes else last.dtype
         return is_float(to) or np.all(
-            (first.astype(float) >= 0) & (first.astype(float) < (100 if to.isbuiltin == 1 else 2))
+            (first.astype(float) >= 0) & (first.astype(float) < (100 if to.kind in "iu" else 2))
         )
     return True
 

@@ -35,7 +35,7 @@ def disagreement(actual, expected, tolerance):
 
 def run_peer(model, feed):
     """None if it has no kernel, or cannot pass a type to NumPy."""
-    has_numpy_types = all(array.dtype.isbuiltin == 1 for array in feed.values())
+    has_numpy_types = all(array.dtype.type.__module__ == "numpy" for array in feed.values())
     try:
         return peer_session(model.SerializeToString(), optimize=False).run(None, feed) if has_numpy_types else None
     except peer_errors.NotImplemented:
