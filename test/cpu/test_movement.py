@@ -59,3 +59,18 @@ def test_shuffles_on_each_cpu(cpu):
         conv(shuffled, 12, 12, 3, 3, group=12),
         cpu=cpu,
     )
+
+
+@pytest.mark.parametrize("step", [-3, -1, 2, 3, 4])
+def test_padding_of_spaced_elements(cpu, step):
+    """The mask of each load is partly constant, and partly depends on the row."""
+
+    def spaced(count):
+        bounds = [0, 1000] if step > 0 else [-1, -1000]
+        return op.Slice(normal(2, count * abs(step)), bounds[:1], bounds[1:], [1], [step])
+
+    check(
+        [op.Pad(spaced(count), [1, before, 1, 1]) for count in range(5, 21) for before in (0, 2)],
+        modes=["static"],
+        cpu=cpu,
+    )
