@@ -42,7 +42,6 @@ Value loadSpaced(emit::Builder &builder, mlir::VectorType type, Value lowest, in
   // The gaps are read too, except for the one after the last element.
   bool isWhole = mlir::matchPattern(mask, mlir::m_One());
   Value noLanes = LLVM::ZeroOp::create(builder, mask.getType());
-  // One vector at a time: for AVX2, LLVM 22 drops part of the mask of a load that is three vectors wide.
   Values parts;
   for (int64_t part = 0; part < step; ++part) {
     Value partMask = shuffle(builder, mask, noLanes, lanes, [&](int64_t lane) {

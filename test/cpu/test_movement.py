@@ -74,3 +74,9 @@ def test_padding_of_spaced_elements(cpu, step):
         modes=["static"],
         cpu=cpu,
     )
+
+
+@pytest.mark.parametrize("dtype", [np.float64, np.int64])
+def test_padding_that_fills_half_a_vector_of_wide_elements(cpu, dtype):
+    x = integers(1, 100, 3, 4, dtype=dtype)
+    check([op.Pad(x, [1, before, 1, 4 - before]) for before in range(5)], cpu=cpu)

@@ -19,6 +19,8 @@ from support.expressions import Leaf, Node, Result, array_of
 RANDOM = ("Bernoulli", "Multinomial", "RandomNormal", "RandomNormalLike", "RandomUniform", "RandomUniformLike")
 # ONNX Runtime rounds its activations to bytes, and the rule keeps them.
 APPROXIMATED = ("DynamicQuantizeLSTM",)
+# A transform may spread an infinity within its tile, and each engine's does so in its own way.
+TRANSFORMED = ("Conv", "MatMul", "Gemm", "DFT", "STFT")
 TYPES = {
     f"tensor({name.lower()})": helper.tensor_dtype_to_np_dtype(code)
     for name, code in TensorProto.DataType.items()
@@ -114,7 +116,8 @@ def is_defined(node, arrays):
     """ONNX leaves these open, and the peers trap or agree by chance."""
     first, last = arrays[0], arrays[-1]
     specials = [array[~np.isfinite(array)] for array in (each.astype(float) for each in arrays if is_float(each.dtype))]
-    if node.operator.startswith(("Q", "DynamicQ")) and any(array.size for array in specials):
+    is_open = node.operator.startswith(("Q", "DynamicQ")) or node.operator.removeprefix("Fused") in TRANSFORMED
+    if is_open and any(array.size for array in specials):
         return False
     if node.operator in ("ArgMax", "ArgMin", "Hardmax", "TopK", "Unique") and any(np.isnan(a).any() for a in specials):
         return False
@@ -186,8 +189,8 @@ def borrowed_node(graph):
             is_filter = position > 0 and "Conv" in template.node.op_type
             if is_data[position] and graph.has_specials and array.ndim > 0 and not holds_sizes and not is_filter:
                 array = with_specials(array.copy())
-            has_open_dims = (
-                (is_data[position] and not holds_sizes and array.size > 8) or (is_float(array.dtype) and array.ndim > 1)
+            has_open_dims = (is_data[position] and not holds_sizes and array.size > 8) or (
+                is_float(array.dtype) and array.ndim > 1
             )
             operands.append(Leaf(array, chance(0.5 if position else 0.05), has_open_dims))
         else:
