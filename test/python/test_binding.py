@@ -67,7 +67,7 @@ def test_ort_values_as_inputs(session, engine):
 
 def test_a_plain_buffer_is_written_without_a_copy(ours):
     buffer = np.empty_like(A)
-    assert ours._run_into(FEED, [buffer, None])[0] is buffer
+    assert ours._run_into(FEED, [buffer, None], None)[0] is buffer
 
 
 def test_buffers_that_are_strided_or_also_inputs(ours):
