@@ -1,5 +1,6 @@
 add_library(guard_pages SHARED guard_pages.c)
-set_target_properties(guard_pages PROPERTIES C_STANDARD 23)
+# CMake leaves out a standard that is GCC's default, but the linter needs it.
+target_compile_options(guard_pages PRIVATE -std=gnu23)
 
 # The libFuzzer targets need Clang, so only `./dev fuzz parsers` builds them. GCC compiles their entries for the linter.
 add_library(onnxrule_fuzzer_entries OBJECT parsers/Models.cpp parsers/Rules.cpp parsers/Tensors.cpp)

@@ -40,5 +40,6 @@ void free(void *memory) { // NOLINT(readability-inconsistent-declaration-paramet
     return;
   }
   char *start = region + offset / page * page - page;
-  (void)mmap(start, *(size_t *)start, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE | MAP_FIXED, -1, 0);
+  if (mmap(start, *(size_t *)start, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE | MAP_FIXED, -1, 0) != start)
+    abort();
 }
