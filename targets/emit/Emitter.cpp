@@ -189,7 +189,9 @@ Values Emitter::loop(Expr index, Expr from, Expr to, ValueRange initial, Step st
   Values bounds = emitBounds(index, from, to);
   auto op = scf::ForOp::create(builder, bounds[0], bounds[1], bounds[2], initial,
                                [](mlir::OpBuilder &, mlir::Location, Value, ValueRange) {});
-  inScope(isTrue(lessThan(from, to)) ? Boundary::Loop : Boundary::MaybeLoop, op, [&] {
+  // An index that can only be 0 has vanished from the body's loads, which must still not run without it.
+  Boundary ifEmpty = index->range.high <= 0 ? Boundary::Branch : Boundary::MaybeLoop;
+  inScope(isTrue(lessThan(from, to)) ? Boundary::Loop : ifEmpty, op, [&] {
     builder.setInsertionPointToEnd(op.getBody());
     bind(index, emitCast(builder, op.getInductionVar(), DType::I32, DType::I64)); // Keeps an i64 as it is.
     Values next = step(op.getRegionIterArgs());

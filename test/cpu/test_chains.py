@@ -1,7 +1,9 @@
 import numpy as np
 import pytest
 
+import onnxrule
 from support.differential import check, normal, op
+from support.guards import run_guarded
 from support.layers import attention, conv, linear
 
 
@@ -73,3 +75,10 @@ def test_queries_that_see_no_key():
 def test_a_block_keeps_whole_vectors_and_tiles(schedule):
     """The result of a lone convolution is transposed, and one channel of it is not worth a block."""
     assert not [line for line in schedule(conv(normal(1, 64, 56, 56), 64, 64, 3, 3)) if "[1, 1, extent, 56]" in line]
+
+
+def test_a_block_shorter_than_a_vector_reads_no_further(cpu, save):
+    x = normal(1, 5, 2, 1)
+    path, feed, expected = save(attention(*(linear(op.Tanh(x), 1, 16) for _ in range(3))), opset=16)
+    actual = run_guarded(onnxrule.InferenceSession(path, threads=3, cpu=cpu), feed, expected)
+    np.testing.assert_allclose(actual[0], expected[0], atol=1e-4)

@@ -126,7 +126,8 @@ def is_defined(node, arrays):
     if node.operator == "TfIdfVectorizer":
         return first.dtype.hasobject == ("pool_strings" in node.attributes)
     if node.operator == "Pow" and not is_float(first.dtype):
-        return np.abs(first.astype(float)).max(initial=1) ** np.abs(last.astype(float)).max(initial=0) < 2**31
+        largest = np.abs(first.astype(float)).max(initial=1) ** np.abs(last.astype(float)).max(initial=0)
+        return largest < 2**31 and (np.all(first > 0) or np.all((last >= 0) & (last % 1 == 0)))
     if node.operator.startswith("ReduceL") and not is_float(first.dtype):
         return first.size and np.all((first > 0) & (first < 100))
     if node.operator == "BitShift":
