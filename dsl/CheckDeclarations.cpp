@@ -46,7 +46,7 @@ Kind Checker::givenKind(const Symbol &symbol) {
     return kinds.of(Form::Int);
   case Symbol::Hardware:
     return kinds.make(
-        {Form::Record, std::vector(5, kinds.of(Form::Int)), {"lanes", "registers", "l1", "l2", "adders"}});
+        {Form::Record, std::vector(6, kinds.of(Form::Int)), {"lanes", "registers", "l1", "l2", "adders", "dot_bytes"}});
   default:
     break;
   }

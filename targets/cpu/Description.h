@@ -23,6 +23,8 @@ struct Description {
   [[nodiscard]] bool has(std::string_view feature) const {
     return (features + ",").contains("+" + std::string(feature) + ",");
   }
+  /// Whether an instruction adds up products of bytes in each lane.
+  [[nodiscard]] bool multipliesBytes() const { return has(isX86() ? "ssse3" : "dotprod"); }
   [[nodiscard]] int lanes() const { return vectorBytes / 4; }
 };
 

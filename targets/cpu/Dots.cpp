@@ -11,6 +11,18 @@ namespace LLVM = mlir::LLVM;
 
 namespace {
 
+std::string intrinsicOf(const Description &cpu, Dots kind) {
+  if (kind == Dots::Bf16)
+    return cpu.isX86() ? "x86.avx512bf16.dpbf16ps.512" : "aarch64.neon.bfdot";
+  if (!cpu.isX86())
+    return kind == Dots::Bytes ? "aarch64.neon.usdot" : "aarch64.neon.sdot";
+  if (kind == Dots::Bytes)
+    return "x86.avx512.vpdpbusd." + std::to_string(32 * cpu.lanes());
+  if (cpu.lanes() == 16)
+    return "x86.avx512.pmaddw.d.512";
+  return cpu.lanes() == 8 ? "x86.avx2.pmadd.wd" : "x86.sse2.pmadd.wd";
+}
+
 class DotEmitter {
 public:
   DotEmitter(KernelEmitter &kernel, Dots kind)
@@ -21,31 +33,10 @@ public:
     Expr packed = term->operands[1]->operands[0];
     if (kind == Dots::Bf16 ? dependsOn(shared, kernel.getLane()) : shared->type == DType::I8)
       std::swap(shared, packed);
-    Value left = operandOf(shared);
-    Value right = operandOf(packed);
-    if (kind == Dots::Words)
-      return LLVM::AddOp::create(builder, sum, call(sum.getType(), {left, right}));
-    return call(sum.getType(), {sum, left, right});
+    return callDot(builder, kernel.getCpu(), kind, {sum, operandOf(shared), operandOf(packed)});
   }
 
 private:
-  [[nodiscard]] std::string intrinsic() const {
-    if (kind == Dots::Bf16)
-      return kernel.getCpu().isX86() ? "x86.avx512bf16.dpbf16ps.512" : "aarch64.neon.bfdot";
-    if (!kernel.getCpu().isX86())
-      return kind == Dots::Bytes ? "aarch64.neon.usdot" : "aarch64.neon.sdot";
-    if (kind == Dots::Bytes)
-      return "x86.avx512.vpdpbusd." + std::to_string(32 * lanes);
-    if (lanes == 16)
-      return "x86.avx512.pmaddw.d.512";
-    return lanes == 8 ? "x86.avx2.pmadd.wd" : "x86.sse2.pmadd.wd";
-  }
-
-  Value call(mlir::Type result, const Values &operands) {
-    return LLVM::CallIntrinsicOp::create(builder, result, builder.getStringAttr("llvm." + intrinsic()), operands)
-        .getResult(0);
-  }
-
   /// What one step takes for each lane.
   Value read(Expr load, mlir::Type type) {
     Expr address = substitute(load->operands[0], {{kernel.getLane(), intConst(0)}});
@@ -93,6 +84,15 @@ Dots dotsOf(const Description &cpu, DType shared, DType packed) {
   if (cpu.isX86() || cpu.has("i8mm"))
     return Dots::Bytes;
   return cpu.has("dotprod") ? Dots::SignedBytes : Dots::None;
+}
+
+Value callDot(emit::Builder &builder, const Description &cpu, Dots kind, std::array<Value, 3> operands) {
+  Value sum = operands[0];
+  Value result =
+      LLVM::CallIntrinsicOp::create(builder, sum.getType(), builder.getStringAttr("llvm." + intrinsicOf(cpu, kind)),
+                                    llvm::ArrayRef(operands).drop_front(kind == Dots::Words ? 1 : 0))
+          .getResult(0);
+  return kind == Dots::Words ? LLVM::AddOp::create(builder, sum, result) : result;
 }
 
 void addDots(KernelEmitter &kernel, Dots kind, Values &sums, llvm::ArrayRef<Expr> terms) {

@@ -21,6 +21,9 @@ constexpr int64_t signedDotOffset = 128;
 /// For a factor of type `shared` that is the same in all lanes, and one of type `packed` that is not.
 Dots dotsOf(const Description &cpu, stage::DType shared, stage::DType packed);
 
+/// Adds to a sum the products of two factors, which follow it in `operands` as the instruction takes them.
+mlir::Value callDot(emit::Builder &builder, const Description &cpu, Dots kind, std::array<mlir::Value, 3> operands);
+
 /// Each term is a product of two widened Loads, of the first of the adjacent elements.
 void addDots(KernelEmitter &kernel, Dots kind, emit::Values &sums, llvm::ArrayRef<stage::Expr> terms);
 

@@ -1,6 +1,7 @@
 #include "targets/cpu/FunctionEmitter.h"
 
 #include "gen/stage/Polynomial.h"
+#include "targets/cpu/FieldDots.h"
 #include "targets/cpu/Shuffles.h"
 #include "targets/kernels/Uses.h"
 
@@ -46,6 +47,8 @@ Value FunctionEmitter::emitNew(Expr expr) {
   if ((expr->op == Op::Lt || expr->op == Op::Le) && dependsOn(expr, lane))
     if (Value mask = compareLanes(expr))
       return mask;
+  if (Value dots = emitFieldDots(*this, expr))
+    return dots;
   return Emitter::emitNew(expr);
 }
 

@@ -24,7 +24,8 @@ stage::Value hardwareRecord(const std::optional<cpu::Description> &cpu) {
                         {"registers", stage::integer(cpu->vectorRegisters)},
                         {"l1", stage::integer(cpu->l1Bytes)},
                         {"l2", stage::integer(cpu->l2Bytes)},
-                        {"adders", stage::integer(cpu->hasSeparateAdders ? 2 : 0)}});
+                        {"adders", stage::integer(cpu->hasSeparateAdders ? 2 : 0)},
+                        {"dot_bytes", stage::integer(cpu->multipliesBytes() ? 4 : 0)}});
 }
 
 std::string nodeName(mlir::Operation *op) {

@@ -34,8 +34,8 @@ REAL_MODELS = (
 )
 # The limit on the relative L2 error against ONNX Runtime.
 TOLERANCE = 5e-4
-# Rounding to 8 bits amplifies differences: ONNX Runtime differs from itself by 0.07 with its optimizer off. It also
-# rounds the activations of 4-bit products so.
+# Rounding to 8 bits amplifies differences: ONNX Runtime differs from itself by 0.07 with its optimizer off. The
+# activations of 4-bit products are rounded so too.
 QUANTIZED_TOLERANCE = 0.15
 # ONNX Runtime keeps f32 between most operators of an f16 model.
 HALF_TOLERANCE = 5e-3

@@ -26,15 +26,20 @@ def greedy_tokens(session, start):
     return [decoder.step() for _ in range(24)]
 
 
+def test_coded_weights_match_tightly_without_rounding():
+    path, feeds = zoo_model("smollm2_4bit")
+    model = without_rounded_activations(path)
+    ours, oracle = onnxrule.InferenceSession(model), peer_session(model, optimize=False)
+    for feed in feeds:
+        assert relative_error(ours.run(None, feed), oracle.run(None, feed)) < TOLERANCE
+
+
 @pytest.mark.parametrize("name", [name for name in REAL_MODELS if name not in CHAOTIC_MODELS])
 def test_matches_onnx_runtime(name):
     path, feeds = zoo_model(name)
-    is_coded = name.endswith("_4bit")
-    ours = onnxrule.InferenceSession(path)
-    oracle = peer_session(without_rounded_activations(path) if is_coded else path, optimize=False)
+    ours, oracle = onnxrule.InferenceSession(path), peer_session(path, optimize=False)
     for feed in feeds:
-        error = relative_error(ours.run(None, feed), oracle.run(None, feed))
-        assert error < (TOLERANCE if is_coded else tolerance_of(name))
+        assert relative_error(ours.run(None, feed), oracle.run(None, feed)) < tolerance_of(name)
     if any(name.startswith("past_") for name in feeds[0]):
         tokens = greedy_tokens(ours, feeds[0])
         assert len(set(tokens)) > 5

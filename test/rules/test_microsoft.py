@@ -1,5 +1,6 @@
 """ONNX Runtime's own operators, against ONNX Runtime."""
 
+import platform
 from itertools import product
 
 import numpy as np
@@ -130,8 +131,12 @@ def coded(rows, depth, columns, bits, block, zeros=None, dtype=np.float32, **att
         "real": const(uniform(0, 15, columns, blocks, dtype=dtype)),
     }[zeros]
     operands = const(codes), const(uniform(-0.1, 0.1, columns, blocks, dtype=dtype)), zero_points, None
-    sizes = {"K": depth, "N": columns, "bits": bits, "block_size": block}
-    return microsoft.MatMulNBits(normal(*rows, depth, dtype=dtype), *operands, normal(columns, dtype=dtype), **sizes)
+    sizes = {"K": depth, "N": columns, "bits": bits, "block_size": block} | attributes
+    x = normal(*rows, depth, dtype=dtype)
+    if attributes:  # bytes hold these exactly
+        x = integers(-127, 128, *rows, depth).astype(dtype) / 64
+        x[..., ::block] = 127 / 64
+    return microsoft.MatMulNBits(x, *operands, normal(columns, dtype=dtype), **sizes)
 
 
 def test_coded_products():
@@ -144,6 +149,17 @@ def test_coded_products():
         atol=5e-4,
     )
     check(coded([3], 64, 20, 4, 32, dtype=np.float16), rtol=1e-2, atol=2e-2, modes=["static"])
+
+
+@pytest.mark.parametrize("cpu", ["native", "x86-64-v2", "x86-64"] if platform.machine() == "x86_64" else ["native"])
+def test_coded_products_of_bytes(cpu):
+    cases = [
+        ([2, 7], 96, 70, 4, 32),
+        ([1], 40, 17, 4, 16, "coded"),
+        ([3], 200, 33, 4, 128, "real"),
+        ([2], 64, 9, 2, 32),
+    ]
+    check([coded(*case, accuracy_level=4) for case in cases], atol=5e-4, cpu=cpu)
 
 
 def test_codes_stay_packed(tmp_path):

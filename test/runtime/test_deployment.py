@@ -16,6 +16,7 @@ from support.compare import relative_error
 from support.decoder import save_decoder
 from support.differential import build, const, integers, normal, op
 from support.emulation import build_runner, emulate, read_tensors, write_tensors
+from support.expressions import microsoft
 from support.layers import attention, conv, linear
 from support.paths import ROOT
 from support.peer import peer_session
@@ -88,6 +89,22 @@ def test_arm_dot_products_are_used(tmp_path):
     path, _, _ = save(tmp_path, *byte_products())
     assert "\tsdot\t" in assembly(path, "--cpu=neoverse-n1")
     assert "\tusdot\t" in assembly(path, "--cpu=neoverse-v1")
+
+
+@pytest.mark.parametrize(
+    ("cpu", "instruction"),
+    [("neoverse-n1", "sdot"), ("neoverse-v1", "usdot"), ("znver4", "vpdpbusd"), ("skylake-avx512", "vpmaddubsw")],
+)
+def test_codes_of_four_bits_use_dot_products(tmp_path, cpu, instruction):
+    x = integers(-127, 128, 3, 64).astype(np.float32)
+    x[:, ::32] = 127
+    weights = const(integers(0, 256, 40, 2, 16, dtype=np.uint8)), const(normal(80))
+    product = microsoft.MatMulNBits(x, *weights, K=64, N=40, block_size=32, accuracy_level=4)
+    path, inputs, expected = save(tmp_path, product)
+    assert f"\t{instruction}\t" in assembly(path, f"--cpu={cpu}")
+    if cpu.startswith("neoverse"):  # qemu has no AVX-512
+        execute("onnx-compile", path, f"--cpu={cpu}")
+        assert relative_error(emulate(path.with_suffix(".so"), inputs, "aarch64", "max")[0], expected) < 1e-5
 
 
 @pytest.mark.parametrize("cpu", ["neoverse-v1", "neoverse-n1"])
