@@ -32,6 +32,7 @@ def test_coded_weights_match_tightly_without_rounding():
     ours, oracle = onnxrule.InferenceSession(model), peer_session(model, optimize=False)
     for feed in feeds:
         assert relative_error(ours.run(None, feed), oracle.run(None, feed)) < TOLERANCE
+    assert greedy_tokens(ours, feeds[0]) == greedy_tokens(oracle, feeds[0])
 
 
 @pytest.mark.parametrize("name", [name for name in REAL_MODELS if name not in CHAOTIC_MODELS])
@@ -40,7 +41,8 @@ def test_matches_onnx_runtime(name):
     ours, oracle = onnxrule.InferenceSession(path), peer_session(path, optimize=False)
     for feed in feeds:
         assert relative_error(ours.run(None, feed), oracle.run(None, feed)) < tolerance_of(name)
-    if any(name.startswith("past_") for name in feeds[0]):
+    # Rounding its activations moves the logits by more than the first two tokens are apart.
+    if any(port.startswith("past_") for port in feeds[0]) and not name.endswith("_4bit"):
         tokens = greedy_tokens(ours, feeds[0])
         assert len(set(tokens)) > 5
         assert tokens == greedy_tokens(oracle, feeds[0])
