@@ -112,7 +112,7 @@ def resized(array, dims):
     return np.asarray(rng.choice(array.ravel(), shape), array.dtype) if dims and array.size else array.copy()
 
 
-def is_defined(node, arrays):
+def is_defined(node, arrays, opset):
     """ONNX leaves these open, and the peers trap or agree by chance."""
     first, last = arrays[0], arrays[-1]
     specials = [array[~np.isfinite(array)] for array in (each.astype(float) for each in arrays if is_float(each.dtype))]
@@ -130,6 +130,8 @@ def is_defined(node, arrays):
         return largest < 2**31 and (np.all(first > 0) or np.all((last >= 0) & (last % 1 == 0)))
     if node.operator.startswith("ReduceL") and not is_float(first.dtype):
         return first.size and np.all((first > 0) & (first < 100))
+    if node.operator == "OneHot" and opset < 11:
+        return np.all(first >= 0)
     if node.operator == "BitShift":
         return np.all(last < 8 * last.itemsize)
     if node.operator in ("Cast", "CastLike") and is_float(first.dtype):
@@ -213,6 +215,6 @@ def borrowed_node(graph):
         raise Unsuitable
     count = min(len(template.node.output), schema.max_output if schema else 99)
     node = Node(template.node.op_type, template.node.domain, operands, attributes, count)
-    if not is_defined(node, arrays):
+    if not is_defined(node, arrays, opset):
         raise Unsuitable
     return Result(node, pick(0, *(k for k in range(count) if template.node.output[k])))
