@@ -97,7 +97,7 @@ Sequence *Call::newSequence(int64_t length, int64_t capacity) {
 }
 
 int64_t Call::intern(std::string_view text) {
-  uint64_t hash = StringSet::hash(text);
+  uint32_t hash = StringSet::hash(text);
   if (int64_t id = knownStrings->find(text, hash); id >= 0)
     return id;
   int64_t number = newStrings.find(text, hash);

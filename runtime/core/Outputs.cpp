@@ -54,10 +54,10 @@ private:
     auto *strings = take<onnxrule_string>(count);
     for (size_t i = 0; i < count; ++i) {
       std::string_view text = call.text(ids[i]);
-      const char *bytes = copy(text.data(), text.size());
-      copy("", 1);
-      if (strings)
+      if (char *bytes = take<char>(text.size() + 1)) {
+        bytes[text.copy(bytes, text.size())] = 0;
         strings[i] = {bytes, text.size()};
+      }
     }
     return strings;
   }

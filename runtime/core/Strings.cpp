@@ -7,7 +7,7 @@
 
 namespace onnxrule::runtime {
 
-uint64_t StringSet::hash(std::string_view text) {
+uint32_t StringSet::hash(std::string_view text) {
   auto mix = [](uint64_t value) {
     __uint128_t product = static_cast<__uint128_t>(value) * 0x9e3779b97f4a7c15;
     return static_cast<uint64_t>(product) ^ static_cast<uint64_t>(product >> 64);
@@ -30,7 +30,7 @@ uint64_t StringSet::hash(std::string_view text) {
   return mix(state ^ word);
 }
 
-int64_t StringSet::find(std::string_view text, uint64_t hash) const {
+int64_t StringSet::find(std::string_view text, uint32_t hash) const {
   if (count == 0)
     return -1;
   const auto *all = entries.data<Entry>();
@@ -42,19 +42,20 @@ int64_t StringSet::find(std::string_view text, uint64_t hash) const {
 
 void StringSet::link(int64_t number) {
   Entry &entry = entries.data<Entry>()[number];
-  entry.next = std::exchange(bucketOf(entry.hash), number);
+  entry.next = std::exchange(bucketOf(entry.hash), static_cast<int32_t>(number));
 }
 
-bool StringSet::add(std::string_view text, uint64_t hash) {
+bool StringSet::add(std::string_view text, uint32_t hash) {
   // With most buckets empty, looking for a string seldom takes an unexpected branch.
   constexpr int64_t bucketsPerEntry = 4;
+  constexpr int64_t maxStrings = int64_t{1} << 30;
   if (count * bucketsPerEntry == bucketCount) {
     int64_t capacity = std::bit_ceil<uint64_t>(count > 0 ? 4 * count : std::max<int64_t>(formerCount, 16));
     int64_t larger = capacity * bucketsPerEntry;
-    if (!entries.extend(capacity * sizeof(Entry)) || !buckets.extend(larger * sizeof(int64_t)))
+    if (capacity > maxStrings || !entries.extend(capacity * sizeof(Entry)) || !buckets.extend(larger * sizeof(int32_t)))
       return false;
     bucketCount = larger;
-    std::fill_n(buckets.data<int64_t>(), bucketCount, -1);
+    std::fill_n(buckets.data<int32_t>(), bucketCount, -1);
     for (int64_t number = 0; number < count; ++number)
       link(number);
   }

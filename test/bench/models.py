@@ -91,7 +91,7 @@ class Benchmark:
         if self.options.cpu:
             sentences.append(f"Compiled for {self.options.cpu}.")
         if self.options.avx2:
-            sentences.append("OpenVINO is held to AVX2, but ONNX Runtime cannot be.")
+            sentences.append("OpenVINO is held to AVX2, except in its f32 matrix products, and ONNX Runtime cannot be.")
         if self.peak:
             sentences.append(f"A core peaks at {self.peak / 1e9:.0f} GFLOP/s in f32.")
         return sentences

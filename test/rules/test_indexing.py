@@ -93,3 +93,19 @@ MALFORMED = {
 @pytest.mark.parametrize("message", MALFORMED)
 def test_malformed(message):
     check_fails(MALFORMED[message](), match=message, modes=["unknown"])
+
+
+@pytest.mark.parametrize("largest", [0, 1])
+def test_top_k_through_maxima(largest):
+    """With ties, zeros of both signs, infinities and NaN, which sorts last."""
+    x = integers(-40, 40, 1500, 3).astype(np.float32)
+    x.flat[rng.permutation(x.size)[:12]] = [np.nan, np.inf, -np.inf, -0.0] * 3
+    x[:, 2] = np.where(rng.random(1500) < 0.5, 0.0, -0.0)
+    ranks = np.where(np.isnan(x), 1e9, x.clip(-1e8, 1e8))
+    order = np.argsort(-ranks if largest else ranks, axis=0, kind="stable")
+    results, expected = [], []
+    for k in (1, 4, 5, 11):
+        values = np.take_along_axis(x, order[:k], 0)
+        results += [op.TopK(x, [k], axis=0, largest=largest, outputs=2), op.TopK(x.T, [k], largest=largest, outputs=2)]
+        expected += [values, order[:k], values.T, order[:k].T]
+    check(*results, expected=expected, modes=["static", "O0"], **EXACT)
