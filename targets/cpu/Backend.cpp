@@ -1,11 +1,9 @@
 #include "targets/cpu/Backend.h"
 
+#include "targets/cpu/Masks.h"
 #include "targets/emit/Llvm.h"
 
-#include <llvm/IR/IRBuilder.h>
-#include <llvm/IR/InlineAsm.h>
 #include <llvm/IR/InstIterator.h>
-#include <llvm/IR/IntrinsicInst.h>
 #include <llvm/Support/CommandLine.h>
 #include <llvm/Support/TargetSelect.h>
 #include <llvm/Transforms/InstCombine/InstCombine.h>
@@ -44,28 +42,6 @@ void keepSelects(llvm::Function &function) {
       instruction.setMetadata(llvm::LLVMContext::MD_unpredictable, llvm::MDNode::get(function.getContext(), {}));
 }
 
-/// For AVX2, LLVM 22 may find late that a vector of a mask is false, and then takes it for true and loads all lanes. An
-/// empty piece of assembly, through which each mask passes, leaves it nothing to find.
-void hideMasks(llvm::Function &function) {
-  llvm::DenseMap<llvm::Value *, llvm::Value *> hidden;
-  for (llvm::Instruction &instruction : llvm::instructions(function)) {
-    auto *load = llvm::dyn_cast<llvm::IntrinsicInst>(&instruction);
-    if (load == nullptr || load->getIntrinsicID() != llvm::Intrinsic::masked_load)
-      continue;
-    auto *mask = llvm::dyn_cast<llvm::Instruction>(load->getArgOperand(1));
-    if (mask == nullptr)
-      continue;
-    llvm::Value *&words = hidden[mask];
-    if (words == nullptr) {
-      llvm::IRBuilder<> builder(&**mask->getInsertionPointAfterDef());
-      llvm::Type *type = mask->getType()->getWithNewBitWidth(32);
-      auto *identity = llvm::InlineAsm::get(llvm::FunctionType::get(type, type, false), "", "=x,0", false);
-      words = builder.CreateCall(identity, builder.CreateSExt(mask, type));
-    }
-    load->setArgOperand(1, llvm::IRBuilder<>(load).CreateIsNeg(words));
-  }
-}
-
 /// The loops are already tiled, unrolled and vectorised, so only cheap cleaning is left.
 void optimize(llvm::Module &module, llvm::TargetMachine &machine, const Description &cpu) {
   emit::Analyses analyses(machine);
@@ -89,8 +65,7 @@ void optimize(llvm::Module &module, llvm::TargetMachine &machine, const Descript
     } else {
       passes.run(function, analyses.functions);
       keepSelects(function);
-      if (cpu.vectorBytes == 32)
-        hideMasks(function);
+      protectMasks(function, cpu);
     }
   }
 }

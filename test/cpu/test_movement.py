@@ -1,7 +1,10 @@
 import numpy as np
 import pytest
+from onnx import TensorProto
 
+import onnxrule
 from support.differential import check, const, integers, normal, op
+from support.guards import run_guarded
 from support.layers import conv
 
 
@@ -80,3 +83,10 @@ def test_padding_of_spaced_elements(cpu, step):
 def test_padding_that_fills_half_a_vector_of_wide_elements(cpu, dtype):
     x = integers(1, 100, 3, 4, dtype=dtype)
     check([op.Pad(x, [1, before, 1, 4 - before]) for before in range(5)], cpu=cpu)
+
+
+def test_a_last_lane_is_stored_no_wider_than_it_is(cpu, save):
+    x = integers(0, 100, 17, dtype=np.int32)
+    narrowed = [op.Cast(op.Abs(x), to=to) for to in (TensorProto.UINT8, TensorProto.INT16)]
+    path, feed, expected = save(*narrowed, op.Cast(op.Abs(x.astype(np.int64)), to=TensorProto.INT32))
+    np.testing.assert_array_equal(run_guarded(onnxrule.InferenceSession(path, cpu=cpu), feed, expected), expected)
