@@ -1,6 +1,5 @@
 import numpy as np
 import pytest
-from onnx import TensorProto
 
 import onnxrule
 from support.differential import check, const, integers, normal, op
@@ -86,7 +85,6 @@ def test_padding_that_fills_half_a_vector_of_wide_elements(cpu, dtype):
 
 
 def test_a_last_lane_is_stored_no_wider_than_it_is(cpu, save):
-    x = integers(0, 100, 17, dtype=np.int32)
-    narrowed = [op.Cast(op.Abs(x), to=to) for to in (TensorProto.UINT8, TensorProto.INT16)]
-    path, feed, expected = save(*narrowed, op.Cast(op.Abs(x.astype(np.int64)), to=TensorProto.INT32))
+    x = integers(0, 100, 7, 17).astype(np.float32)
+    path, feed, expected = save(op.QuantizeLinear(op.Sub(op.ReduceMax(x, [1]), x), const(np.float32(0.5))))
     np.testing.assert_array_equal(run_guarded(onnxrule.InferenceSession(path, cpu=cpu), feed, expected), expected)

@@ -21,6 +21,8 @@ RANDOM = ("Bernoulli", "Multinomial", "RandomNormal", "RandomNormalLike", "Rando
 APPROXIMATED = ("DynamicQuantizeLSTM",)
 # A transform may spread an infinity within its tile, and each engine's does so in its own way.
 TRANSFORMED = ("Conv", "MatMul", "Gemm", "DFT", "STFT")
+# These compare values, and ONNX does not say where NaN ranks.
+ORDERING = ("ArgMax", "ArgMin", "Hardmax", "MaxPool", "TopK", "Unique")
 TYPES = {
     f"tensor({name.lower()})": helper.tensor_dtype_to_np_dtype(code)
     for name, code in TensorProto.DataType.items()
@@ -119,7 +121,7 @@ def is_defined(node, arrays, opset):
     is_open = node.operator.startswith(("Q", "DynamicQ")) or node.operator.removeprefix("Fused") in TRANSFORMED
     if is_open and any(array.size for array in specials):
         return False
-    if node.operator in ("ArgMax", "ArgMin", "Hardmax", "TopK", "Unique") and any(np.isnan(a).any() for a in specials):
+    if node.operator in ORDERING and any(np.isnan(array).any() for array in specials):
         return False
     if node.operator in ("Div", "Mod") and not is_float(last.dtype):
         return np.all((last != 0) & (last != -1))
