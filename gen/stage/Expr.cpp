@@ -1,7 +1,6 @@
 // Interning, and the leaves of expressions.
 #include "gen/stage/ExprInternal.h"
-
-#include <llvm/ADT/DenseMap.h>
+#include "gen/stage/TablesByAge.h"
 
 #include <algorithm>
 #include <array>
@@ -33,7 +32,7 @@ bool isSame(const Node &a, const Node &b) {
 struct Pool {
   std::deque<Node> nodes;
   /// By hash, or by the next free number. A flat table misses the cache once, where a set of nodes would several times.
-  llvm::DenseMap<uint64_t, Expr> unique;
+  TablesByAge<uint64_t> unique;
   std::unordered_set<std::string> texts;
   std::vector<std::string_view> strings = {""};
   std::unordered_map<std::string_view, uint64_t> stringIds = {{"", 0}};
@@ -88,8 +87,9 @@ Expr newLeaf(Node node) {
 
 Expr intern(Op op, DType type, Exprs operands, uint64_t bits, std::string_view text, Tensor *tensor) {
   Node node{.op = op, .type = type, .bits = bits, .text = text, .tensor = tensor, .operands = std::move(operands)};
+  auto &unique = pool().unique.tableFor(node.operands);
   uint64_t key = hashOf(node);
-  for (; Expr found = pool().unique.lookup(key); ++key)
+  for (; Expr found = unique.lookup(key); ++key)
     if (isSame(*found, node))
       return found;
 
@@ -106,9 +106,9 @@ Expr intern(Op op, DType type, Exprs operands, uint64_t bits, std::string_view t
   if (op != Op::Const && !node.hasCheck && node.range.low == node.range.high)
     return rawConst(type, node.range.low);
   // Finding the range may have made other nodes.
-  while (pool().unique.contains(key))
+  while (unique.contains(key))
     ++key;
-  return pool().unique[key] = &pool().store(std::move(node));
+  return unique[key] = &pool().store(std::move(node));
 }
 
 void raiseLowerBound(Expr var, int64_t low) {

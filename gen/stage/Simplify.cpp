@@ -1,8 +1,7 @@
 // Builds scalar operations in their simplest form. Every float rule here is exact.
 #include "gen/stage/ExprInternal.h"
 #include "gen/stage/Polynomial.h"
-
-#include <llvm/ADT/DenseMap.h>
+#include "gen/stage/TablesByAge.h"
 
 #include <algorithm>
 #include <array>
@@ -190,8 +189,7 @@ bool agreesWhereTrue(Expr condition, Expr then, Expr otherwise) {
 
 /// Proofs and polynomials are slow, and the same few index expressions recur in every layer of a model.
 auto &memo() {
-  static auto *results =
-      new std::array<llvm::DenseMap<std::pair<uint32_t, uint32_t>, Expr>, static_cast<size_t>(Op::Eq) + 1>;
+  static auto *results = new std::array<TablesByAge<std::pair<uint32_t, uint32_t>>, static_cast<size_t>(Op::Eq) + 1>;
   return *results;
 }
 
@@ -232,7 +230,7 @@ Expr binary(Op op, Expr left, Expr right) {
   if (left->type != DType::I64)
     return buildBinary(op, left, right);
 
-  auto &results = memo()[static_cast<size_t>(op)];
+  auto &results = memo()[static_cast<size_t>(op)].tableFor(std::array{left, right});
   std::pair key(left->id, right->id);
   if (auto found = results.find(key); found != results.end())
     return found->second;

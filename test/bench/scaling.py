@@ -2,6 +2,7 @@
 
 import argparse
 import os
+import statistics
 import tempfile
 import time
 from pathlib import Path
@@ -47,13 +48,22 @@ def write_model(path, kind, count, batch):
 
 
 def measure(path, target):
-    """Seconds, and the peak in MB."""
+    """Seconds, those of them in user mode, and the peak in MB."""
     start = time.perf_counter()
     command = ["onnx-compile", "-q", f"--target={target}", path]
     _, status, usage = os.wait4(os.posix_spawnp(command[0], command, os.environ), 0)
     if status:
         raise SystemExit(1)
-    return time.perf_counter() - start, usage.ru_maxrss / 1024
+    return time.perf_counter() - start, usage.ru_utime, usage.ru_maxrss / 1024
+
+
+def describe_growth(small_model, large_model, target):
+    # Short compiles on both sides of the long one meet the same load on a shared host.
+    before = [measure(small_model, target) for _ in range(2)]
+    long = measure(large_model, target)
+    after = [measure(small_model, target) for _ in range(2)]
+    rows = zip(map(statistics.mean, zip(*before, *after)), long, ("s", "s in user mode", "MB"))
+    return ", ".join(f"{small:.1f} and {large:.1f} {unit} ({large / small:.1f}x)" for small, large, unit in rows)
 
 
 def main(arguments):
@@ -65,20 +75,12 @@ def main(arguments):
     with tempfile.TemporaryDirectory() as folder:
         for kind in options.kinds:
             for batch in (1, "batch"):
-                figures = []
-                for count in (options.nodes, 10 * options.nodes):
-                    # A child's peak memory starts from its parent's, so this process stays small.
-                    if not (writer := os.fork()):
-                        write_model(Path(folder, "model.onnx"), kind, count, batch)
-                        os._exit(0)
-                    os.waitpid(writer, 0)
-                    figures.append(measure(Path(folder, "model.onnx"), options.target))
-                growth = [
-                    f"{small:.1f} and {large:.1f} {unit} ({large / small:.1f}x)"
-                    for small, large, unit in zip(*figures, ("s", "MB"))
-                ]
-                print(
-                    f"{kind}, {'static' if batch == 1 else 'dynamic'}:",
-                    ", ".join(growth),
-                    flush=True,
-                )
+                paths = Path(folder, "small.onnx"), Path(folder, "large.onnx")
+                # A child's peak memory starts from its parent's, so this process stays small.
+                if not (writer := os.fork()):
+                    for path, count in zip(paths, (options.nodes, 10 * options.nodes)):
+                        write_model(path, kind, count, batch)
+                    os._exit(0)
+                os.waitpid(writer, 0)
+                dims = "static" if batch == 1 else "dynamic"
+                print(f"{kind}, {dims}: {describe_growth(*paths, options.target)}", flush=True)
