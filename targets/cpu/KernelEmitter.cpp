@@ -30,17 +30,25 @@ Expr identityOf(Op op, DType type) {
   return floatConst(op == Op::Min ? HUGE_VAL : -HUGE_VAL, type);
 }
 
-/// Whether a loop's iterations are independent and only read and write, at addresses that follow from its index.
+/// Whether a loop's iterations are independent and only read and write, at addresses that follow from its index. Data
+/// may decide an address, a guard or a check only for all iterations alike.
 bool canRunInLanes(const Loop &loop) {
+  Exprs varying = {loop.index};
+  auto isSameInLanes = [&](Expr expr) { return !dependsOnAny(expr, varying); };
   auto isPlain = [&](const auto &access) {
-    Expr address = kernels::addressOf(access.tensor, access.indices);
-    return !address->readsData && !access.guard->readsData && dependsOn(address, loop.index);
+    auto isPredictable = [&](Expr expr) { return !expr->readsData || isSameInLanes(expr); };
+    return std::ranges::all_of(access.indices, isPredictable) && isPredictable(access.guard) &&
+           dependsOn(kernels::addressOf(access.tensor, access.indices), loop.index);
   };
   return loop.isParallel && loop.carried.empty() && loop.condition == nullptr &&
          std::ranges::all_of(loop.body.statements, [&](const Statement &statement) {
            if (const auto *write = std::get_if<Write>(&statement))
              return isPlain(*write) && !write->value->hasLoop && canVectorize(write->value, loop.index);
+           if (const auto *verify = std::get_if<Verify>(&statement))
+             return isSameInLanes(verify->condition) && std::ranges::all_of(verify->message.arguments, isSameInLanes);
            const auto *read = std::get_if<Read>(&statement);
+           if (read != nullptr)
+             varying.push_back(read->var);
            return read != nullptr && isPlain(*read);
          });
 }
@@ -203,6 +211,8 @@ void KernelEmitter::emitStatementLoop(const Loop &statement) {
         values[read->var] = nameValue(read->var->type, load(read->tensor, addressOf(*read), guardOf(*read)));
       else if (const auto *write = std::get_if<Write>(&access))
         store(write->tensor, addressOf(*write), inLanes(write->value), guardOf(*write));
+      else if (const auto *verify = std::get_if<Verify>(&access))
+        require(verify->condition, verify->message.text, verify->message.arguments);
     }
     return Values();
   });

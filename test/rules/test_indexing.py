@@ -38,6 +38,15 @@ def test_scatters(reduction):
     )
 
 
+@pytest.mark.parametrize("dtype", [np.float64, np.float16, np.int8, np.int64, bool, str])
+def test_scattered_rows(dtype):
+    def values(*dims):
+        return integers(0, 2, *dims).astype(dtype).astype(object if dtype is str else dtype)
+
+    rows = [(1,), (17,), (3, 70), (0,)]
+    check([op.ScatterND(values(4, *row), np.array([[-1], [1]]), values(2, *row)) for row in rows], **EXACT)
+
+
 def test_top_k():
     ties, long = integers(0, 4, 3, 6, 40).astype(np.float32), normal(2, 3000)
     check(
@@ -86,6 +95,7 @@ MALFORMED = {
     "do not fit data": lambda: op.GatherElements(normal(2, 2), integers(0, 2, 2, 3)),
     "index 2 is outside": lambda: op.ScatterElements(normal(2), np.array([2]), normal(1)),
     "do not fit indices": lambda: op.ScatterND(normal(2, 3), np.array([[1]]), normal(1, 2)),
+    "index 3 is outside": lambda: op.ScatterND(normal(2, 40), np.array([[3]]), normal(1, 40)),
     "K is 3": lambda: op.TopK(normal(2), np.array([3]), outputs=2),
 }
 
