@@ -51,22 +51,26 @@ struct Site {
 
 struct Profile {
   std::vector<Site> sites;
-  double inKernels = 0, wholeRun = 0;
+  double inKernels = 0, outsideKernels = 0, wholeRun = 0;
   size_t runs = 0;
 };
 
 Profile measure(const RunOnce &run, double seconds, const onnxrule_info &info) {
   std::vector<onnxrule_launch_record> records;
   std::vector<std::vector<double>> timesBySite(info.launch_count);
-  std::vector<double> runTimes;
+  std::vector<double> runTimes, outsideTimes;
   repeat(seconds, maxProfiledRuns, [&] {
     double start = nowInMicroseconds();
     runRecording(run, records);
     runTimes.push_back(nowInMicroseconds() - start);
     for (std::vector<double> &times : timesBySite)
       times.push_back(0);
-    for (const onnxrule_launch_record &record : records)
+    // Taken run by run, since a difference of medians would count a busy machine's noise as serial work.
+    outsideTimes.push_back(runTimes.back());
+    for (const onnxrule_launch_record &record : records) {
       timesBySite[record.launch].back() += microsecondsOf(record);
+      outsideTimes.back() -= microsecondsOf(record);
+    }
   });
 
   std::map<size_t, Site> sites;
@@ -76,7 +80,8 @@ Profile measure(const RunOnce &run, double seconds, const onnxrule_info &info) {
     site.operations += double(record.operations);
     site.bytes += double(record.bytes);
   }
-  Profile profile{.wholeRun = median(runTimes), .runs = runTimes.size()};
+  Profile profile{
+      .outsideKernels = std::max(median(outsideTimes), 0.0), .wholeRun = median(runTimes), .runs = runTimes.size()};
   for (auto &[launch, site] : sites) {
     site.launch = launch;
     site.name = nameOfLaunch(info, launch);
@@ -118,12 +123,11 @@ void printShares(Profile profile) {
   for (const Site &site : profile.sites)
     std::printf("%12.2f %12.2f %12.2f %9ld  %s\n", site.microseconds, site.microsecondsOn(0), site.microsecondsOn(1),
                 site.tasks, site.name.c_str());
-  double outsideKernels = std::max(profile.wholeRun - profile.inKernels, 0.0);
   for (size_t team = 0; team < teamSizes.size(); ++team) {
-    double time = outsideKernels;
+    double time = profile.outsideKernels;
     for (const Site &site : profile.sites)
       time += site.microsecondsOn(team);
-    double speedUp = (outsideKernels + profile.inKernels) / time;
+    double speedUp = (profile.outsideKernels + profile.inKernels) / time;
     std::printf("%d threads: at best %.1f times the speed of one, with each busy %.0f%% of the time\n", teamSizes[team],
                 speedUp, 100 * speedUp / double(teamSizes[team]));
   }
