@@ -29,12 +29,12 @@ def main():
         x = np.concatenate([bits.view(np.float32), SPECIALS])
         for function, actual in zip(FUNCTIONS, session.run(None, dict.fromkeys(built.feed, x))):
             with np.errstate(all="ignore"):
-                error = errors_of(function, x, actual, np.float64)
+                error = errors_of(function, x, actual, np.float64, may_flush=options.target == "spirv")
             if error.max() > worst[function.name][0]:
                 worst[function.name] = error.max(), x[error.argmax()]
     for name, (error, x) in worst.items():
         print(f"{name:10} {error:.2f} at {x!s}")
-    return max(error for error, _ in worst.values()) > LIMIT
+    return int(max(error for error, _ in worst.values()) > LIMIT)
 
 
 if __name__ == "__main__":

@@ -56,9 +56,13 @@ def ulps(actual, exact, scale=None):
     return error
 
 
-def errors_of(function, x, actual, wide):
+def errors_of(function, x, actual, wide, may_flush=False):
+    """`may_flush` leaves out subnormal operands and results, which Vulkan lets a driver take for 0."""
     exact = function.exact(x.astype(wide))
     error = ulps(actual, exact, x if function.is_gated else None)
-    if function.name == "Sigmoid":  # it gives 0 for subnormal results
-        error[(exact < np.finfo(x.dtype).tiny) & (actual == 0)] = 0
+    tiny = np.finfo(x.dtype).tiny
+    if may_flush or function.name == "Sigmoid":  # which gives 0 for subnormal results everywhere
+        error[(abs(exact) < tiny) & (actual == 0)] = 0
+    if may_flush:
+        error[(x != 0) & (abs(x) < tiny)] = 0
     return error
