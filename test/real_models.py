@@ -133,7 +133,8 @@ def decoding_feeds(path, start):
 @model
 def distilgpt2(path):
     shutil.copy(exported("distilbert/distilgpt2", "text-generation-with-past") / "model.onnx", path)
-    return decoding_feeds(path, tokens("distilbert/distilgpt2", [PASSAGES[0]]))
+    # After a full stop, it writes nothing but line breaks.
+    return decoding_feeds(path, tokens("distilbert/distilgpt2", [PASSAGES[0].replace(".", ",")]))
 
 
 @model
