@@ -47,9 +47,10 @@ bool canRunInLanes(const Loop &loop) {
            if (const auto *verify = std::get_if<Verify>(&statement))
              return isSameInLanes(verify->condition) && std::ranges::all_of(verify->message.arguments, isSameInLanes);
            const auto *read = std::get_if<Read>(&statement);
-           if (read != nullptr)
-             varying.push_back(read->var);
-           return read != nullptr && isPlain(*read);
+           if (read == nullptr)
+             return false;
+           varying.push_back(read->var);
+           return isPlain(*read);
          });
 }
 
