@@ -96,7 +96,11 @@ Builder::Builder(const Registry &registry, BuildOptions options) : context(new C
   context->region = context->top.get();
 }
 
-Builder::~Builder() { Context::current = nullptr; }
+Builder::~Builder() {
+  for (auto *release : std::exchange(objectReleasers(), {}))
+    release();
+  Context::current = nullptr;
+}
 
 Value Builder::addInput(const Port &port) {
   Expr handle = newVar(DType::I64, port.name);

@@ -73,6 +73,7 @@ Port describe(Value value);
 struct Context;
 
 /// Only one exists at a time, and rules act on that one. Every method may throw CompileError.
+/// Values end with it.
 class Builder {
 public:
   Builder(const Registry &registry, BuildOptions options);

@@ -7,6 +7,11 @@
 
 namespace onnxrule::stage {
 
+std::vector<void (*)()> &objectReleasers() {
+  static std::vector<void (*)()> releasers;
+  return releasers;
+}
+
 Value integer(int64_t value) { return weak(intConst(value)); }
 Value unsignedInteger(uint64_t value) { return weak(intConst(static_cast<int64_t>(value), DType::U64)); }
 Value real(double value) { return weak(floatConst(value)); }

@@ -20,9 +20,14 @@ struct Closure {
   const void *captures;
 };
 
-/// Keeps an object until the process ends.
+/// For each type of object, the function that frees those that were kept.
+std::vector<void (*)()> &objectReleasers();
+
+/// Keeps an object until a Builder ends.
 template <typename T> T *keep(T object) {
   static auto *const kept = new std::deque<T>;
+  if (kept->empty())
+    objectReleasers().push_back([] { kept->clear(); });
   return &kept->emplace_back(std::move(object));
 }
 
