@@ -1,123 +1,25 @@
-// Interning, and the leaves of expressions.
+// The leaves of expressions.
 #include "gen/stage/ExprInternal.h"
-#include "gen/stage/TablesByAge.h"
 
 #include <algorithm>
 #include <array>
 #include <bit>
 #include <cstring>
-#include <deque>
-#include <unordered_set>
 
 namespace onnxrule::stage {
 namespace {
 
-/// Never one of the two keys that a DenseMap keeps for itself.
-uint64_t hashOf(const Node &node) {
-  uint64_t hash = (static_cast<uint64_t>(node.op) << 8) | static_cast<uint64_t>(node.type);
-  auto mix = [&](uint64_t word) { hash = std::rotl((hash ^ word) * 0x9e3779b97f4a7c15, 29); };
-  mix(node.bits);
-  mix(std::bit_cast<uint64_t>(node.tensor));
-  mix(node.text.empty() ? 0 : std::hash<std::string_view>()(node.text));
-  for (Expr operand : node.operands)
-    mix(operand->id);
-  return hash >> 1;
-}
-
-bool isSame(const Node &a, const Node &b) {
-  return a.op == b.op && a.type == b.type && a.bits == b.bits && a.tensor == b.tensor && a.operands == b.operands &&
-         a.text == b.text;
-}
-
-struct Pool {
-  std::deque<Node> nodes;
-  /// By hash, or by the next free number. A flat table misses the cache once, where a set of nodes would several times.
-  TablesByAge<uint64_t> unique;
-  std::unordered_set<std::string> texts;
-  std::vector<std::string_view> strings = {""};
-  std::unordered_map<std::string_view, uint64_t> stringIds = {{"", 0}};
-
-  std::string_view keep(std::string_view text) {
-    return text.empty() ? "" : std::string_view(*texts.emplace(text).first);
-  }
-
-  Node &store(Node node) {
-    node.id = static_cast<uint32_t>(nodes.size());
-    node.text = keep(node.text);
-    return nodes.emplace_back(std::move(node));
-  }
+struct Strings {
+  std::vector<std::string_view> byId = {""};
+  std::unordered_map<std::string_view, uint64_t> ids = {{"", 0}};
 };
 
-Pool &pool() {
-  static auto *instance = new Pool;
+Strings &strings() {
+  static auto *instance = new Strings;
   return *instance;
 }
 
-void addFreeVars(Exprs &into, Expr from) {
-  if (from->freeVars.empty() || into == from->freeVars)
-    return;
-  Exprs merged;
-  std::ranges::set_union(into, from->freeVars, std::back_inserter(merged), byId);
-  into = std::move(merged);
-}
-
-void inferFreeVars(Node &node) {
-  for (Expr operand : node.operands)
-    addFreeVars(node.freeVars, operand);
-  if (node.op != Op::Fold && node.op != Op::While)
-    return;
-  LoopView loop = viewLoop(&node);
-  std::erase_if(node.freeVars, [&](Expr var) {
-    return std::ranges::count(loop.indices, var) != 0 || std::ranges::count(loop.carried, var) != 0;
-  });
-  for (Expr index : loop.indices) {
-    addFreeVars(node.freeVars, extentOf(index));
-    node.hasCheck |= extentOf(index)->hasCheck;
-  }
-}
-
-Expr newLeaf(Node node) {
-  inferRange(node);
-  Node &stored = pool().store(std::move(node));
-  stored.freeVars = {&stored};
-  return &stored;
-}
-
 } // namespace
-
-Expr intern(Op op, DType type, Exprs operands, uint64_t bits, std::string_view text, Tensor *tensor) {
-  Node node{.op = op, .type = type, .bits = bits, .text = text, .tensor = tensor, .operands = std::move(operands)};
-  auto &unique = pool().unique.tableFor(node.operands);
-  uint64_t key = hashOf(node);
-  for (; Expr found = unique.lookup(key); ++key)
-    if (isSame(*found, node))
-      return found;
-
-  node.hasLoop = op == Op::Fold || op == Op::While;
-  node.hasCheck = op == Op::Check;
-  node.readsData = node.hasLoop || op == Op::Load || op == Op::Host;
-  for (Expr operand : node.operands) {
-    node.hasLoop |= operand->hasLoop;
-    node.hasCheck |= operand->hasCheck;
-    node.readsData |= operand->readsData;
-  }
-  inferFreeVars(node);
-  inferRange(node);
-  if (op != Op::Const && !node.hasCheck && node.range.low == node.range.high)
-    return rawConst(type, node.range.low);
-  // Finding the range may have made other nodes.
-  while (unique.contains(key))
-    ++key;
-  return unique[key] = &pool().store(std::move(node));
-}
-
-void raiseLowerBound(Expr var, int64_t low) {
-  pool().nodes[var->id].range.low = std::max(var->range.low, low);
-  for (size_t id = var->id + 1; id < pool().nodes.size(); ++id)
-    if (Node &node = pool().nodes[id]; dependsOn(&node, var))
-      inferRange(node);
-  forgetSimplifications();
-}
 
 Expr rawConst(DType type, uint64_t bits) { return intern(Op::Const, type, {}, bits); }
 
@@ -138,13 +40,13 @@ Expr floatConst(double value, DType type) {
 Expr boolConst(bool value) { return rawConst(DType::Bool, value ? 1 : 0); }
 
 Expr stringConst(std::string_view text) {
-  auto [entry, isNew] = pool().stringIds.try_emplace(pool().keep(text), pool().strings.size());
+  auto [entry, isNew] = strings().ids.try_emplace(keepText(text), strings().byId.size());
   if (isNew)
-    pool().strings.push_back(entry->first);
+    strings().byId.push_back(entry->first);
   return rawConst(DType::String, entry->second);
 }
 
-const std::vector<std::string_view> &stringTable() { return pool().strings; }
+const std::vector<std::string_view> &stringTable() { return strings().byId; }
 
 Expr zero(DType type) { return rawConst(type, 0); }
 
@@ -172,7 +74,7 @@ Expr newVar(DType type, std::string_view name, bool fromData, Range range) {
 Expr newDim(std::string_view name) { return newVar(DType::I64, name, false, {0, maxDim}); }
 
 Expr newIndex(Expr extent, std::string_view name) {
-  return newLeaf({.op = Op::Index, .type = DType::I64, .text = name, .operands = {extent}});
+  return newLeaf({.op = Op::Index, .type = DType::I64, .text = name, .operands = ExprSpan(&extent, 1)});
 }
 
 std::optional<int64_t> asInt(Expr expr) {

@@ -1,8 +1,9 @@
-// Staged scalars: immutable, hash-consed expressions that simplify as they are built. They live until the process ends.
+// Staged scalars: immutable, hash-consed expressions that simplify as they are built.
 #pragma once
 
 #include "gen/stage/DType.h"
 
+#include <algorithm>
 #include <functional>
 #include <limits>
 #include <span>
@@ -17,6 +18,14 @@ struct Node;
 using Expr = const Node *;
 using Exprs = std::vector<Expr>;
 using ExprSpan = std::span<const Expr>;
+
+/// A list that a node holds.
+struct ExprList : ExprSpan {
+  ExprList(ExprSpan exprs = {}) : ExprSpan(exprs) {}  // NOLINT(google-explicit-constructor)
+  operator Exprs() const { return {begin(), end()}; } // NOLINT(google-explicit-constructor)
+  friend bool operator==(ExprList left, ExprList right) { return std::ranges::equal(left, right); }
+  friend bool operator==(ExprList left, const Exprs &right) { return std::ranges::equal(left, right); }
+};
 
 /// Every operation is total, so any expression may be evaluated early. Operands have the result's type unless noted.
 enum class Op : uint8_t {
@@ -88,9 +97,9 @@ struct Node {
   std::string_view text;
   Tensor *tensor = nullptr;
   Range range;
-  Exprs operands;
+  ExprList operands;
   /// The Var and Index nodes that it depends on, by id.
-  Exprs freeVars;
+  ExprList freeVars;
 };
 
 /// A run-time error's text, where each of these marks stands for the next argument.
@@ -99,6 +108,12 @@ struct Message {
   std::string text;
   Exprs arguments; ///< i64, f64 or string, to match the marks.
 };
+
+// Lifetime. An expression lasts until the process ends, unless it is made as scratch.
+/// Runs `work`, and frees the expressions that it made, except for those that it returns or retains, and their parts.
+void withScratch(const std::function<Exprs()> &work);
+/// Whatever caches an expression calls this. A new tensor retains its own shape, indices and body.
+Expr retain(Expr expr);
 
 // Leaves.
 Expr intConst(int64_t value, DType type = DType::I64); ///< Wraps to an integer type, or converts to f32 or f64.
@@ -160,7 +175,7 @@ Expr load(Tensor *tensor, ExprSpan indices, Expr guard = nullptr);
 /// As `load`, for code that only counts where `path` holds: the value elsewhere is unspecified, and the read is guarded
 /// only if it might be out of bounds.
 Expr loadOnPath(Tensor *tensor, ExprSpan indices, Expr path);
-inline ExprSpan indicesOf(Expr load) { return ExprSpan(load->operands).first(load->operands.size() - 1); }
+inline ExprSpan indicesOf(Expr load) { return load->operands.first(load->operands.size() - 1); }
 inline Expr guardOf(Expr load) { return load->operands.back(); }
 
 /// The parts of a Fold or While. `carried` are Vars that start at `initial` and become `next` on each step.

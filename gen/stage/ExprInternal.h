@@ -1,20 +1,17 @@
 // What the parts of the expression library share.
 #pragma once
 
-#include "gen/stage/Expr.h"
+#include "gen/stage/Pool.h"
 
 namespace onnxrule::stage {
 
-/// The one node with these parts, unsimplified, or the constant that its range pins it to.
-Expr intern(Op op, DType type, Exprs operands, uint64_t bits = 0, std::string_view text = {}, Tensor *tensor = nullptr);
 Expr rawConst(DType type, uint64_t bits);
 
 /// Sets `range` and `isExact` from the operands.
 void inferRange(Node &node);
-/// Narrows a Var's range, and those of the expressions that already hold it.
-void raiseLowerBound(Expr var, int64_t low);
 /// Has operations simplified afresh.
 void forgetSimplifications();
+void forgetScratchSimplifications();
 Range rangeOfType(DType type);
 /// Saturating interval arithmetic.
 Range operator+(Range left, Range right);

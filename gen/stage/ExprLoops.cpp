@@ -101,8 +101,7 @@ Exprs makeLoop(LoopView loop, bool keepEmpty) {
   Exprs operands = loop.condition != nullptr ? Exprs{loop.condition} : loop.indices;
   for (const Exprs *part : {&loop.carried, &loop.initial, &loop.next})
     operands.insert(operands.end(), part->begin(), part->end());
-  Expr node =
-      intern(loop.condition != nullptr ? Op::While : Op::Fold, DType::Bool, std::move(operands), loop.carried.size());
+  Expr node = intern(loop.condition != nullptr ? Op::While : Op::Fold, DType::Bool, operands, loop.carried.size());
   if (auto results = runEarly(node, loop))
     return *results;
 

@@ -35,7 +35,7 @@ Expr exprOf(const Term &term) {
   Exprs factors = term.atoms;
   if (term.coefficient != 1 || factors.empty())
     factors.push_back(intConst(term.coefficient));
-  return factors.size() == 1 ? factors[0] : intern(Op::Mul, DType::I64, std::move(factors));
+  return factors.size() == 1 ? factors[0] : intern(Op::Mul, DType::I64, factors);
 }
 
 std::optional<Term> divideTerm(const Term &dividend, const Term &divisor) {
@@ -175,7 +175,7 @@ Expr Polynomial::toExpr() const {
     return intConst(0);
   Exprs summands;
   std::ranges::transform(terms, std::back_inserter(summands), exprOf);
-  return summands.size() == 1 ? summands[0] : intern(Op::Add, DType::I64, std::move(summands));
+  return summands.size() == 1 ? summands[0] : intern(Op::Add, DType::I64, summands);
 }
 
 std::pair<Polynomial, Polynomial> Polynomial::divide(const Polynomial &divisor) const {
@@ -234,7 +234,7 @@ bool Polynomial::proveNonNegative(int &budget) const {
     Polynomial value = Polynomial(bound) + offset;
     return bound->isExact && multipliesExactly(slope, value) && (slope * value + rest).proveNonNegative(budget);
   };
-  const Exprs &operands = atom->operands;
+  ExprSpan operands = atom->operands;
   bool rises = slope.range().low >= 0;
   bool falls = slope.range().high <= 0;
   if (atom->op == Op::Select || atom->op == Op::Min || atom->op == Op::Max) {

@@ -78,7 +78,7 @@ Expr simplifyEquality(Expr left, Expr right) {
     return boolConst(true);
   if (!isConst(right))
     return nullptr;
-  const Exprs &parts = left->operands;
+  ExprSpan parts = left->operands;
   if (left->op == Op::Add && left->type == DType::I64 && isConst(parts.back()))
     return equal(sub(left, parts.back()), sub(right, parts.back()));
   if ((left->op == Op::Min && provablyBelow(right, parts[1], 1)) ||
@@ -200,6 +200,11 @@ void forgetSimplifications() {
     results.clear();
 }
 
+void forgetScratchSimplifications() {
+  for (auto &results : memo())
+    results.clearScratch();
+}
+
 Expr unary(Op op, Expr operand) {
   operand = settled(operand);
   if (isConst(operand))
@@ -230,12 +235,12 @@ Expr binary(Op op, Expr left, Expr right) {
   if (left->type != DType::I64)
     return buildBinary(op, left, right);
 
-  auto &results = memo()[static_cast<size_t>(op)].tableFor(std::array{left, right});
+  auto &results = memo()[static_cast<size_t>(op)];
+  std::array operands = {left, right};
   std::pair key(left->id, right->id);
-  if (auto found = results.find(key); found != results.end())
-    return found->second;
-  Expr result = buildBinary(op, left, right);
-  return results[key] = result;
+  if (Expr found = results.lookup(operands, key))
+    return found;
+  return results.remember(operands, key, buildBinary(op, left, right));
 }
 
 Expr select(Expr condition, Expr then, Expr otherwise) {
@@ -323,7 +328,7 @@ Expr broadcastDim(Expr left, Expr right) {
       distinct.push_back(dim);
   if (distinct.size() <= 1)
     return distinct.empty() ? intConst(1) : distinct[0];
-  return intern(Op::Broadcast, DType::I64, std::move(distinct));
+  return intern(Op::Broadcast, DType::I64, distinct);
 }
 
 Expr check(Expr condition, Expr value, const Message &message) {
@@ -331,11 +336,11 @@ Expr check(Expr condition, Expr value, const Message &message) {
     return value;
   Exprs operands = {condition, value};
   operands.insert(operands.end(), message.arguments.begin(), message.arguments.end());
-  return intern(Op::Check, value->type, std::move(operands), 0, message.text);
+  return intern(Op::Check, value->type, operands, 0, message.text);
 }
 
 Expr hostCall(std::string_view function, DType result, ExprSpan arguments) {
-  return intern(Op::Host, result, Exprs(arguments.begin(), arguments.end()), 0, function);
+  return intern(Op::Host, result, arguments, 0, function);
 }
 
 Expr product(ExprSpan factors) {

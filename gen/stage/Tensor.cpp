@@ -41,7 +41,7 @@ Expr trackedElement(Expr plainLoad) {
     if (element->readsData || element->hasCheck)
       element = nullptr;
   }
-  return (*elements)[plainLoad] = element;
+  return (*elements)[retain(plainLoad)] = element != nullptr ? retain(element) : nullptr;
 }
 
 Tensor *foldSmallMap(Tensor *map, int64_t size) {
@@ -67,6 +67,7 @@ Tensor *foldSmallMap(Tensor *map, int64_t size) {
 
 Tensor *newTensor(DType type, Exprs shape, std::string origin) {
   static auto *tensors = new std::deque<Tensor>;
+  std::ranges::for_each(shape, retain);
   return &tensors->emplace_back(type, std::move(shape), std::move(origin), static_cast<uint32_t>(tensors->size()));
 }
 
@@ -108,8 +109,9 @@ Exprs extentsOf(ExprSpan indices) {
 
 Tensor *newMap(Exprs indices, Expr body, std::string origin) {
   Tensor *map = newTensor(body->type, extentsOf(indices), std::move(origin));
+  std::ranges::for_each(indices, retain);
   map->indices = std::move(indices);
-  map->body = body;
+  map->body = retain(body);
   map->isKnown = std::ranges::all_of(map->shape, isConst) &&
                  std::ranges::all_of(body->freeVars, [&](Expr var) { return std::ranges::count(map->indices, var); }) &&
                  readsOnlyKnown(body);
@@ -142,11 +144,11 @@ Expr load(Tensor *tensor, ExprSpan indices, Expr guard) {
   if (isFixed && tensor->isMap() && smallSizeOf(tensor)) {
     Exprs unguarded = operands;
     unguarded.push_back(boolConst(true));
-    if (Expr element = trackedElement(intern(Op::Load, tensor->type, std::move(unguarded), 0, {}, tensor)))
+    if (Expr element = trackedElement(intern(Op::Load, tensor->type, unguarded, 0, {}, tensor)))
       return select(guard, element, zero(tensor->type));
   }
   operands.push_back(guard);
-  return intern(Op::Load, tensor->type, std::move(operands), 0, {}, tensor);
+  return intern(Op::Load, tensor->type, operands, 0, {}, tensor);
 }
 
 Expr loadOnPath(Tensor *tensor, ExprSpan indices, Expr path) {
@@ -166,7 +168,7 @@ Expr evaluateElement(Tensor *tensor, ExprSpan indices) {
     if (auto found = values->find(node); found != values->end())
       return found->second;
     Expr value = evaluateElement(node->tensor, indicesOf(node));
-    return (*values)[node] = value != nullptr ? value : node;
+    return (*values)[retain(node)] = value != nullptr ? retain(value) : node;
   });
   return isConst(element) ? element : nullptr;
 }

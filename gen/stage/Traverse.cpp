@@ -4,6 +4,7 @@
 
 #include <llvm/ADT/DenseMap.h>
 #include <llvm/ADT/DenseSet.h>
+#include <llvm/ADT/SmallVector.h>
 
 #include <algorithm>
 #include <sstream>
@@ -44,7 +45,7 @@ private:
       if (Expr condition = rewrite(node->operands[0]); isConst(condition))
         return rewrite(node->operands[isTrue(condition) ? 1 : 2]);
 
-    Exprs operands;
+    llvm::SmallVector<Expr, 8> operands;
     for (Expr operand : node->operands)
       operands.push_back(rewrite(operand));
     if (!isTrue(path) && node->op == Op::Check)
@@ -54,7 +55,7 @@ private:
       if (!isTrue(inside) && inside != operands.back())
         operands.back() = both(operands.back(), path);
     }
-    return operands == node->operands ? node : rebuild(node, operands);
+    return ExprList(operands) == node->operands ? node : rebuild(node, operands);
   }
 
   Exprs rewriteLoop(LoopView loop) {
@@ -106,7 +107,7 @@ void print(Expr expr, std::ostream &out, int &budget) {
     printAll(expr->operands, "(", expr->op == Op::Add ? " + " : " * ", ")");
   } else if (expr->op == Op::Load) {
     out << 't' << expr->tensor->id;
-    printAll(isTrue(guardOf(expr)) ? indicesOf(expr) : expr->operands, "[", ", ", "]");
+    printAll(isTrue(guardOf(expr)) ? indicesOf(expr) : ExprSpan(expr->operands), "[", ", ", "]");
   } else {
     out << (expr->op == Op::Host ? expr->text : nameOf(expr->op));
     printAll(expr->operands, "(", ", ", ")");
@@ -125,12 +126,11 @@ Expr transform(Expr expr, const std::function<Expr(Expr)> &change) {
 
 void walk(Expr expr, const std::function<bool(Expr)> &enter) {
   llvm::SmallDenseSet<Expr, 64> seen;
-  Exprs pending = {expr};
+  llvm::SmallVector<Expr, 64> pending = {expr};
   while (!pending.empty()) {
-    Expr node = pending.back();
-    pending.pop_back();
+    Expr node = pending.pop_back_val();
     if (seen.insert(node).second && enter(node))
-      pending.insert(pending.end(), node->operands.rbegin(), node->operands.rend());
+      pending.append(node->operands.rbegin(), node->operands.rend());
   }
 }
 

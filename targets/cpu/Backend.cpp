@@ -58,7 +58,7 @@ void optimize(llvm::Module &module, llvm::TargetMachine &machine, const Descript
   for (llvm::Function &function : module) {
     if (function.isDeclaration())
       continue;
-    // The entry only launches kernels, and is as long as the model.
+    // The entry and its parts only launch kernels, and are as long as the model.
     if (function.getName().starts_with("onnxrule_entry")) {
       function.addFnAttr(llvm::Attribute::OptimizeNone);
       function.addFnAttr(llvm::Attribute::NoInline);

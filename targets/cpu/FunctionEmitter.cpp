@@ -5,6 +5,7 @@
 #include "targets/cpu/Shuffles.h"
 #include "targets/kernels/Uses.h"
 
+#include <llvm/Support/SaveAndRestore.h>
 #include <mlir/Dialect/Arith/IR/Arith.h>
 #include <mlir/Dialect/Vector/IR/VectorOps.h>
 
@@ -34,12 +35,21 @@ DType wordTypeOf(DType type) { return isFloat(type) ? DType::F64 : DType::I64; }
 Expr laneIndex(const Description &cpu) {
   static auto *indices = new std::unordered_map<int, Expr>;
   Expr &index = (*indices)[cpu.lanes()];
-  return index = index != nullptr ? index : newIndex(intConst(cpu.lanes()), "lane");
+  return index = index != nullptr ? index : retain(newIndex(intConst(cpu.lanes()), "lane"));
 }
 
 FunctionEmitter::FunctionEmitter(Module &module, LLVM::LLVMFuncOp function)
     : Emitter(module.getLocation(), &function.getBody().front()), module(module), function(function),
       lane(laneIndex(module.getCpu())) {}
+
+void FunctionEmitter::inFunction(LLVM::LLVMFuncOp other, Body body) {
+  mlir::OpBuilder::InsertionGuard guard(builder);
+  llvm::SaveAndRestore outerFunction(function, other);
+  llvm::SaveAndRestore outerArea(spillArea, LLVM::AllocaOp());
+  llvm::SaveAndRestore outerWords(spillWords);
+  builder.setInsertionPointToEnd(&other.front());
+  body();
+}
 
 Value FunctionEmitter::emitNew(Expr expr) {
   if (expr == lane)

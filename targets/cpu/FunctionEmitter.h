@@ -37,6 +37,8 @@ protected:
   void require(stage::Expr condition, std::string_view text, stage::ExprSpan arguments) override;
   mlir::Value emitNew(stage::Expr expr) override;
 
+  /// Has `body` append to another function.
+  void inFunction(mlir::LLVM::LLVMFuncOp other, Body body);
   /// Passes the call's state first. `result` is null if there is none.
   mlir::Value callRuntime(llvm::StringRef name, mlir::Type result, mlir::ValueRange arguments);
   void fail(std::string_view text, mlir::ValueRange arguments);

@@ -11,6 +11,8 @@
 #include <llvm/Support/SaveAndRestore.h>
 #include <mlir/Dialect/Arith/IR/Arith.h>
 
+#include <ranges>
+
 namespace onnxrule::cpu {
 
 using namespace stage;
@@ -23,6 +25,8 @@ namespace LLVM = mlir::LLVM;
 
 namespace {
 
+constexpr size_t statementsPerPart = 256;
+
 constexpr int64_t wordOffset(size_t bytes) { return static_cast<int64_t>(bytes / sizeof(int64_t)); }
 
 } // namespace
@@ -30,26 +34,34 @@ constexpr int64_t wordOffset(size_t bytes) { return static_cast<int64_t>(bytes /
 HostEmitter::HostEmitter(Module &module, Program &program, const TilePlans &plans, Compiled &compiled,
                          const kernels::MemoryScope &scope)
     : FunctionEmitter(module, module.addFunction(compiled.entry, {module.pointerType(), module.pointerType()}, true)),
-      program(program), compiled(compiled), host{kernels::planMemory(program, scope)}, plans(plans) {}
+      program(program), compiled(compiled), host{kernels::planMemory(program, scope)}, plans(plans),
+      parts(module, function) {}
 
 void HostEmitter::emitProgram() {
   compiled.arenaBytes = host.plan.arenaBytes;
   compiled.slotCount = host.plan.slotCount;
   host.weightBytes = compiled.weightBytes;
-  exit = addBlock();
-  host.arena =
-      loadWord(module.pointerType(), function.getArgument(0), wordOffset(offsetof(runtime::CallHeader, arena)));
-  begin();
-  for (auto [position, handle] : llvm::enumerate(program.inputHandles))
-    bind(handle, loadWord(module.wordType(), function.getArgument(1), static_cast<int64_t>(position)));
-  runStatements(program.body);
-  for (auto [position, output] : llvm::enumerate(program.body.yields))
-    giveOutput(static_cast<int64_t>(position), output);
+  fillFunction([&] {
+    host.arena =
+        loadWord(module.pointerType(), function.getArgument(0), wordOffset(offsetof(runtime::CallHeader, arena)));
+    begin();
+    for (auto [position, handle] : llvm::enumerate(program.inputHandles))
+      bind(handle, loadWord(module.wordType(), function.getArgument(1), static_cast<int64_t>(position)));
+    runStatements(program.body.statements);
+    for (auto [position, output] : llvm::enumerate(program.body.yields))
+      giveOutput(static_cast<int64_t>(position), output);
+  });
+  parts.connect();
+  llvm::append_range(compiled.weights, host.weights);
+  compiled.weightBytes = host.weightBytes;
+}
+
+void HostEmitter::fillFunction(Body body) {
+  llvm::SaveAndRestore outerExit(exit, addBlock());
+  body();
   LLVM::BrOp::create(builder, exit);
   builder.setInsertionPointToEnd(exit);
   LLVM::ReturnOp::create(builder, ValueRange());
-  llvm::append_range(compiled.weights, host.weights);
-  compiled.weightBytes = host.weightBytes;
 }
 
 void HostEmitter::giveOutput(int64_t number, Operand output) {
@@ -197,9 +209,17 @@ void HostEmitter::launch(const Launch &kernel, const std::string &name) {
   stopIfFailed();
 }
 
-void HostEmitter::runStatements(const Block &block) {
-  for (const Statement &statement : block.statements) {
-    runStatement(statement);
+void HostEmitter::runStatements(std::span<const Statement> statements) {
+  if (statements.size() <= statementsPerPart) {
+    for (const Statement &statement : statements) {
+      runStatement(statement);
+      stopIfFailed();
+    }
+    return;
+  }
+  for (std::span<const Statement> part : statements | std::views::chunk(statementsPerPart)) {
+    inFunction(parts.addCall(builder), [&] { fillFunction([&] { runStatements(part); }); });
+    mayHaveFailed = true;
     stopIfFailed();
   }
 }
@@ -313,7 +333,7 @@ void HostEmitter::run(const Branch &branch) {
   for (auto [start, arm] : {std::pair(then, &branch.then), std::pair(otherwise, &branch.otherwise)}) {
     builder.setInsertionPointToEnd(start);
     inScope(Boundary::Wall, nullptr, [&] {
-      runStatements(*arm);
+      runStatements(arm->statements);
       Values results = pass(arm->yields, branch.results, &kernels::MemoryPlan::places);
       LLVM::BrOp::create(builder, results, join);
     });
@@ -350,7 +370,7 @@ void HostEmitter::run(const Loop &loop) {
       bind(loop.index, steps);
     llvm::SaveAndRestore parity(isOddStep,
                                 nameValue(DType::Bool, emit(equal(binary(Op::And, count, intConst(1)), intConst(1)))));
-    runStatements(loop.body);
+    runStatements(loop.body.statements);
     Values next = pass(loop.body.yields, loop.carried, &kernels::MemoryPlan::nextPlaces);
     for (auto [position, carried, memory] : copiesAmong(loop.carried))
       if (loop.body.yields[position] != Operand(carried))

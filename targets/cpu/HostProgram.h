@@ -2,6 +2,7 @@
 #pragma once
 
 #include "targets/cpu/Compile.h"
+#include "targets/cpu/EntryParts.h"
 #include "targets/cpu/KernelEmitter.h"
 #include "targets/cpu/TilePlan.h"
 #include "targets/kernels/MemoryPlan.h"
@@ -90,7 +91,9 @@ private:
   /// The arguments with which `values` become `targets` at a join.
   emit::Values pass(const Operands &values, const Operands &targets, Places places);
 
-  void runStatements(const stage::Block &block);
+  /// Has `body` fill the current function, which returns early if the run fails.
+  void fillFunction(Body body);
+  void runStatements(std::span<const stage::Statement> statements);
   void runChain(const stage::Loop &loop);
   void run(const stage::Compute &compute);
   void run(const stage::Update &update);
@@ -105,6 +108,7 @@ private:
   }
 
   const TilePlans &plans;
+  EntryParts parts;
   mlir::Block *exit = nullptr;
   stage::Expr isOddStep = stage::boolConst(false);
 };

@@ -71,6 +71,17 @@ Expr unrolled(Expr loop) {
 
 } // namespace
 
+Launch launchFromScratch(llvm::function_ref<Launch()> make) {
+  Launch launch;
+  withScratch([&] {
+    launch = make();
+    Exprs kept = emit::scalarsAmong(launch.arguments);
+    kept.insert(kept.end(), {launch.tasks, launch.cycles});
+    return kept;
+  });
+  return launch;
+}
+
 bool canVectorize(Expr body, Expr index) {
   bool can = true;
   walk(body, [&](Expr node) {
@@ -117,12 +128,14 @@ Expr adjacentIndexOf(const Reduction &reduction, const Description &cpu) {
 KernelEmitter::KernelEmitter(Module &module) : FunctionEmitter(module, module.addKernel()) {}
 
 Launch KernelEmitter::build(Module &module, llvm::function_ref<Expr(KernelEmitter &)> emitBody) {
-  KernelEmitter kernel(module);
-  Expr cycles = emitBody(kernel);
-  LLVM::ReturnOp::create(kernel.builder, ValueRange());
-  kernel.launch.cycles = kernel.launch.callsHost ? intConst(0) : cycles;
-  kernel.launch.function = module.deduplicate(kernel.function);
-  return kernel.launch;
+  return launchFromScratch([&] {
+    KernelEmitter kernel(module);
+    Expr cycles = emitBody(kernel);
+    LLVM::ReturnOp::create(kernel.builder, ValueRange());
+    kernel.launch.cycles = kernel.launch.callsHost ? intConst(0) : cycles;
+    kernel.launch.function = module.deduplicate(kernel.function);
+    return kernel.launch;
+  });
 }
 
 Value KernelEmitter::nextArgument(Operand argument, mlir::Type type) {

@@ -17,9 +17,12 @@ struct Launch {
   bool callsHost = false;
 };
 
+/// Frees the expressions that `make` builds, except for the launch's arguments, tasks and cycles.
+Launch launchFromScratch(llvm::function_ref<Launch()> make);
+
 class KernelEmitter : public FunctionEmitter {
 public:
-  /// `emitBody` calls `forEachTask` once, and gives the estimated cycles.
+  /// `emitBody` calls `forEachTask` once, and gives the estimated cycles. The expressions it makes are scratch.
   static Launch build(Module &module, llvm::function_ref<stage::Expr(KernelEmitter &)> emitBody);
 
   /// Makes each point of `indices` a task, and runs this call's share of them, last first if `backwards` holds.

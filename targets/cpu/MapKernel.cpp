@@ -211,9 +211,11 @@ bool prefersLanesInLoops(Expr body, ExprSpan indices, Expr index, const Descript
 }
 
 Launch emitMap(Module &module, Tensor *map) {
-  if (std::optional<Launch> transposing = emitTranspose(module, map))
-    return *transposing;
-  return KernelEmitter::build(module, [&](KernelEmitter &kernel) { return MapEmitter(kernel, map).emit(); });
+  return launchFromScratch([&] {
+    if (std::optional<Launch> transposing = emitTranspose(module, map))
+      return *transposing;
+    return KernelEmitter::build(module, [&](KernelEmitter &kernel) { return MapEmitter(kernel, map).emit(); });
+  });
 }
 
 Launch emitUpdate(Module &module, const Update &update) {

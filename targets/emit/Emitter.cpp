@@ -142,7 +142,7 @@ Value Emitter::emitNew(Expr expr) {
   case Op::Host:
     return callHost(expr);
   case Op::Check:
-    require(expr->operands[0], expr->text, ExprSpan(expr->operands).subspan(2));
+    require(expr->operands[0], expr->text, expr->operands.subspan(2));
     return emit(expr->operands[1], lanesIn(expr));
   case Op::Result: {
     Expr node = expr->operands[0];

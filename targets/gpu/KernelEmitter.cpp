@@ -69,18 +69,28 @@ Launch KernelEmitter::build(Kernels &kernels, Workgroup workgroup, std::string s
   Kernel kernel{kernels.newModule(), workgroup};
   kernel.needs = {.groupSize = workgroup.size,
                   .subgroupSize = workgroup.shuffles ? kernels.getDevice().subgroupSize : 1};
-  KernelEmitter emitter(kernels, kernel, kernels.getBackend().beginKernel(*kernel.module, workgroup));
-  emitBody(emitter);
-  emitter.primitives->finish();
+  Launch launch;
+  withScratch([&] {
+    KernelEmitter emitter(kernels, kernel, kernels.getBackend().beginKernel(*kernel.module, workgroup));
+    emitBody(emitter);
+    emitter.primitives->finish();
+    launch = std::move(emitter.launch);
+    launch.extents = emitter.limited;
 
-  Launch &launch = emitter.launch;
+    Exprs kept = launch.extents;
+    kept.push_back(launch.groups);
+    for (const auto &argument : launch.arguments)
+      if (const auto *scalar = std::get_if<Expr>(&argument))
+        kept.push_back(*scalar);
+    return kept;
+  });
+
   for (const auto &argument : launch.arguments)
     if (auto *const *tensor = std::get_if<Tensor *>(&argument); tensor && !llvm::is_contained(launch.writes, *tensor))
       launch.reads.push_back(*tensor);
   kernel.argumentCount = std::ssize(launch.arguments);
   kernel.writeCount = std::ssize(launch.writes);
   kernel.readCount = std::ssize(launch.reads);
-  launch.extents = emitter.limited;
   launch.schedule = std::move(schedule);
   launch.kernel = kernels.add(std::move(kernel));
   return launch;

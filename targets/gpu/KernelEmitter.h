@@ -35,7 +35,7 @@ struct SharedMatrix {
 
 class KernelEmitter : public NarrowEmitter {
 public:
-  /// `emitBody` calls `splitGroups` once.
+  /// `emitBody` calls `splitGroups` once. The expressions it makes are scratch.
   static Launch build(Kernels &kernels, Workgroup workgroup, std::string schedule,
                       llvm::function_ref<void(KernelEmitter &)> emitBody);
 

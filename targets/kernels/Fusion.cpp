@@ -22,6 +22,7 @@ constexpr int64_t maxSerialRow = 1 << 14;
 /// A reader would test for each of a join's segments at every element.
 constexpr size_t maxFusedSegments = 2;
 constexpr size_t maxOriginLength = 200;
+constexpr int64_t mapsPerSweep = 128;
 
 Expr expand(Expr load) {
   return select(guardOf(load), elementOf(load->tensor, indicesOf(load), guardOf(load)), zero(load->type));
@@ -175,14 +176,27 @@ private:
         facts[map].role = roleOf(map);
         maps.push_back(map);
       }
-    for (Tensor *map : std::views::reverse(maps)) {
-      const Facts &own = facts[map];
-      if (own.isPinned || own.readers.size() != 1)
-        continue;
-      Tensor *reader = *own.readers.begin();
-      if (facts[reader].block == &block && map->isKnown == reader->isKnown && shouldInline(map, reader))
-        inlineInto(map, reader);
-    }
+    // Each step rebuilds a reader's body, and only the last version stays.
+    for (auto batch : maps | std::views::reverse | std::views::chunk(mapsPerSweep))
+      withScratch([&] {
+        Tensors changed;
+        for (Tensor *map : batch)
+          if (Tensor *reader = fusingReaderOf(map, block)) {
+            inlineInto(map, reader);
+            changed.push_back(reader);
+          }
+        return std::ranges::to<Exprs>(changed | std::views::transform(&Tensor::body));
+      });
+  }
+
+  /// The kernel that should take the map in, or null.
+  Tensor *fusingReaderOf(Tensor *map, const Block &block) {
+    const Facts &own = facts[map];
+    if (own.isPinned || own.readers.size() != 1)
+      return nullptr;
+    Tensor *reader = *own.readers.begin();
+    bool fuses = facts[reader].block == &block && map->isKnown == reader->isKnown && shouldInline(map, reader);
+    return fuses ? reader : nullptr;
   }
 
   void inlineInto(Tensor *map, Tensor *reader) {

@@ -28,11 +28,11 @@ std::unordered_map<Expr, int64_t> &typicalValues() {
 } // namespace
 
 Expr threadCount() {
-  static Expr count = newVar(DType::I64, "threads", false, {1, maxDim});
+  static Expr count = retain(newVar(DType::I64, "threads", false, {1, maxDim}));
   return count;
 }
 
-void assumeTypical(Expr var, int64_t value) { typicalValues()[var] = value; }
+void assumeTypical(Expr var, int64_t value) { typicalValues()[retain(var)] = value; }
 
 void guessDims(Program &program) {
   constexpr int64_t typicalSide = 12, largestGuess = 1 << 20;

@@ -54,20 +54,36 @@ private:
   std::map<std::tuple<int, size_t, Expr, Op>, Expr> known;
 };
 
+Tensors sourcesOf(Statement &statement) {
+  Tensors sources = operandsOf(statement);
+  std::ranges::sort(sources, {}, &Tensor::id);
+  sources.erase(std::ranges::unique(sources).begin(), sources.end());
+  return sources;
+}
+
 } // namespace
 
 void mergeTwins(Program &program) {
   Renamer renamer;
   forEachHostBlock(program.body, [&](Block &block) {
-    std::map<std::pair<Exprs, Expr>, Tensor *> firsts;
+    // Renaming copies a whole body, so it is for maps that agree in their shape and in what they read.
+    std::map<std::pair<Exprs, Tensors>, Tensors> candidates;
+    std::vector<const Tensors *> groups;
     for (Statement &statement : block.statements) {
       Tensor *map = mapOf(statement);
       // Maps without loops are better left apart, since each can then fuse with its own reader.
       if (map == nullptr || !map->body->hasLoop)
         continue;
-      auto [first, isNew] = firsts.try_emplace({map->shape, renamer.keyOf(map)}, map);
-      if (!isNew)
-        map->body = load(first->second, map->indices);
+      Tensors &group = candidates[{map->shape, sourcesOf(statement)}];
+      group.push_back(map);
+      if (group.size() == 2)
+        groups.push_back(&group);
+    }
+    for (const Tensors *group : groups) {
+      std::unordered_map<Expr, Tensor *> firsts;
+      for (Tensor *map : *group)
+        if (auto [first, isNew] = firsts.try_emplace(renamer.keyOf(map), map); !isNew)
+          map->body = load(first->second, map->indices);
     }
   });
 }

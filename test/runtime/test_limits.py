@@ -79,3 +79,31 @@ def test_many_parts(tmp_path):
     x = np.arange(299, dtype=np.float32)
     expected = np.concatenate(np.split(x, range(2, 299, 2))[::-1])
     np.testing.assert_array_equal(onnxrule.InferenceSession(tmp_path / "model.so").run(None, {"x": x})[0], expected)
+
+
+def test_a_long_body(tmp_path):
+    """Its kernels are launched from several functions, which share its dims, its first values and its failures."""
+    steps = repeated(
+        "b{k} = Add(a{k}, a0) c{k} = Softmax<axis = 0>(b{k}) a{next} = MatMul(c{k}, w) "
+        "picked{k} = Gather<axis = 1>(a{next}, order)",
+        300,
+    )
+    body = f"""step (int64 i, bool go, float[n, 3] a0) => (bool more, float[n, 3] next) {{
+        more = Identity(go) {steps} next = Sum(picked150, a300, a0) }}"""
+    graph = f"""g (float[n, 3] x, float[3, 3] w, int64[3] order, int64 count) => (float[n, 3] y) {{
+        y = Loop<body = {body}>(count, , x) }}"""
+    compile_capped(tmp_path, graph)
+    x, w = np.split(np.random.default_rng(0).uniform(-1, 1, (8, 3)).astype(np.float32), [5])
+    inputs = {"x": x, "w": w, "order": np.int64([2, 0, 1]), "count": np.array(3)}
+    session = onnxrule.InferenceSession(tmp_path / "model.so")
+    with pytest.raises(onnxrule.RunError, match="Gather"):
+        session.run(None, inputs | {"order": np.int64([2, 3, 1])})
+
+    expected = x
+    for _ in range(3):
+        values = [expected]
+        for _ in range(300):
+            powers = np.exp(values[-1] + expected)
+            values.append(powers / powers.sum(axis=0) @ w)
+        expected = values[151][:, inputs["order"]] + values[300] + expected
+    np.testing.assert_allclose(session.run(None, inputs)[0], expected, atol=1e-5)
