@@ -33,7 +33,7 @@ set(notices share/doc/onnxrule/third-party)
 install(FILES LICENSE NOTICE DESTINATION share/doc/onnxrule)
 foreach(package IN ITEMS llvm-22-dev libprotobuf-dev tao-pegtl-dev libzstd-dev libfast-float-dev libdragonbox-dev
         libutf8proc-dev libre2-dev libstdc++6 libjpeg62-turbo-dev libpng-dev libtiff-dev libwebp-dev libopenjp2-7-dev
-        libdeflate-dev zlib1g-dev libvulkan-dev)
+        libdeflate-dev zlib1g-dev libvulkan-dev libgoogle-perftools-dev)
   install(FILES /usr/share/doc/${package}/copyright DESTINATION ${notices} RENAME ${package}.txt OPTIONAL)
 endforeach()
 foreach(licence IN ITEMS Apache-2.0 GPL-3)

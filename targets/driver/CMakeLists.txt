@@ -24,6 +24,8 @@ file(GLOB archives "${LLVM_LIBRARY_DIR}/libMLIR*.a" "${LLVM_LIBRARY_DIR}/libLLVM
 find_library(LLD_ELF lldELF HINTS "${LLVM_LIBRARY_DIR}" REQUIRED)
 find_library(LLD_COMMON lldCommon HINTS "${LLVM_LIBRARY_DIR}" REQUIRED)
 target_link_libraries(onnx-compile PRIVATE "${LLD_ELF}" "${LLD_COMMON}" ${archives} z libzstd.a)
+# glibc's allocator takes a quarter of a large model's compile, and slows down as freed nodes leave gaps in the heap.
+target_link_libraries(onnx-compile PRIVATE libtcmalloc_minimal.a)
 # The Python package's cache tells compilers apart by their build ID.
 target_link_options(onnx-compile PRIVATE LINKER:--build-id=fast)
 target_link_options(onnx-compile PRIVATE -no-pie LINKER:--gc-sections LINKER:--defsym=_Z18getPollyPluginInfov=0)
