@@ -107,3 +107,35 @@ def test_a_long_body(tmp_path):
             values.append(powers / powers.sum(axis=0) @ w)
         expected = values[151][:, inputs["order"]] + values[300] + expected
     np.testing.assert_allclose(session.run(None, inputs)[0], expected, atol=1e-5)
+
+
+def run_many(folder, graph, arrays):
+    compile_capped(folder, graph)
+    inputs = {f"x{k}": array for k, array in enumerate(arrays)}
+    return onnxrule.InferenceSession(folder / "model.so").run(None, inputs)
+
+
+def test_many_unknown_sizes(tmp_path):
+    count = 40
+    ports, parts = (", ".join(f"float[n, ?] {name}{k}" for k in range(count)) for name in "xp")
+    inputs, outputs = (", ".join(f"{name}{k}" for k in range(count)) for name in "xp")
+    nodes = f"y = Concat<axis = 1>({inputs}) {outputs} = Split<axis = 1>(y, x{count})"
+    graph = f"g ({ports}, int64[{count}] x{count}) => (float y, {parts}) {{ {nodes} }}"
+    random = np.random.default_rng(0)
+    sizes = random.integers(0, 20, count)
+    arrays = [random.random((3, size), np.float32) for size in sizes]
+    joined = np.concatenate(arrays, axis=1)
+    results = run_many(tmp_path, graph, [*arrays, sizes[::-1].copy()])
+    for result, expected in zip(results, [joined, *np.split(joined, sizes[::-1].cumsum()[:-1], axis=1)], strict=True):
+        np.testing.assert_array_equal(result, expected, strict=True)
+
+
+@pytest.mark.parametrize("count", [33, 34, 100])
+def test_many_terms(tmp_path, count):
+    """They broadcast, and add up in f32, where an f16 total would drop each small term."""
+    ports = ", ".join(f"float16[?, ?] x{k}" for k in range(count))
+    graph = f"g ({ports}) => (float16 y) {{ y = Mean({', '.join(f'x{k}' for k in range(count))}) }}"
+    arrays = [np.full((1, 5) if k < 20 else (3, 1), 1 / 64, np.float16) for k in range(count)]
+    arrays[0][:], arrays[-1][:] = 2048, -2048
+    expected = np.full((3, 5), (count - 2) / 64 / count, np.float16)
+    np.testing.assert_array_equal(run_many(tmp_path, graph, arrays)[0], expected, strict=True)

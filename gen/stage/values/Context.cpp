@@ -132,6 +132,15 @@ Expr evaluateNow(Expr value, std::string_view name, Range range) {
   return region().boundValues[value] = var;
 }
 
+Expr abbreviate(Expr value) {
+  // Up to here, proofs about the terms are worth the time that they take.
+  constexpr size_t maxTerms = 16;
+  bool isLong = (value->op == Op::Add || value->op == Op::Broadcast) && value->operands.size() > maxTerms;
+  if (!isLong || value->hasCheck || region().place != Place::Graph)
+    return value;
+  return evaluateNow(resolve(value), "size", value->range);
+}
+
 Expr bindDim(Expr dim) {
   dim = resolve(dim);
   require(atMost(intConst(0), dim), [&] { return interpolate({text("a dim would be "), scalar(dim)}); });

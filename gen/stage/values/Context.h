@@ -126,6 +126,8 @@ void require(Expr condition, Thunk reason);
 void requireGraph(std::string_view what);
 /// Evaluates here and now, unless it is a constant.
 Expr evaluateNow(Expr value, std::string_view name, Range range = {});
+/// Evaluates a long sum or broadcast of sizes here and now, so that whatever builds on it need not repeat it.
+Expr abbreviate(Expr value);
 /// Verifies that it is a valid size, and binds it if it comes from data.
 Expr bindDim(Expr dim);
 /// Replaces reads of large known tensors by their elements.

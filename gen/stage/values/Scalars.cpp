@@ -209,7 +209,8 @@ Value arithmetic(Op op, Value left, Value right) {
     if (op == Op::And || op == Op::Or || op == Op::Xor || op == Op::Shl || op == Op::Shr)
       reject("there are no bit operations on " + name(type.type));
   }
-  return scalarOfType(binary(op, first, second), type);
+  Expr result = binary(op, first, second);
+  return scalarOfType(op == Op::Add ? abbreviate(result) : result, type);
 }
 
 Value arithmetic(Op op, Value operand) {

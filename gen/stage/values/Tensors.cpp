@@ -79,7 +79,7 @@ Exprs broadcastShapes(const std::vector<Exprs> &shapes) {
       require(either(equal(left, right), either(equal(left, intConst(1)), equal(right, intConst(1)))), [&] {
         return interpolate({text("shapes "), listOf(result), text(" and "), listOf(shape), text(" do not broadcast")});
       });
-      joined[joined.size() - back] = broadcastDim(left, right);
+      joined[joined.size() - back] = abbreviate(broadcastDim(left, right));
     }
     result = std::move(joined);
   }
