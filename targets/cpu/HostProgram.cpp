@@ -29,6 +29,11 @@ constexpr size_t statementsPerPart = 256;
 
 constexpr int64_t wordOffset(size_t bytes) { return static_cast<int64_t>(bytes / sizeof(int64_t)); }
 
+/// The size and the start, which tell most weights apart without reading all of them.
+std::pair<size_t, std::string_view> sampleOf(std::span<const std::byte> bytes) {
+  return {bytes.size(), {reinterpret_cast<const char *>(bytes.data()), std::min<size_t>(bytes.size(), 4096)}};
+}
+
 } // namespace
 
 HostEmitter::HostEmitter(Module &module, Program &program, const TilePlans &plans, Compiled &compiled,
@@ -41,6 +46,8 @@ void HostEmitter::emitProgram() {
   compiled.arenaBytes = host.plan.arenaBytes;
   compiled.slotCount = host.plan.slotCount;
   host.weightBytes = compiled.weightBytes;
+  for (const Compiled::Weight &weight : compiled.weights)
+    earlierWeights.emplace(sampleOf(weight.bytes), weight);
   fillFunction([&] {
     host.arena =
         loadWord(module.pointerType(), function.getArgument(0), wordOffset(offsetof(runtime::CallHeader, arena)));
@@ -87,13 +94,13 @@ Value HostEmitter::addressIn(Memory &memory, Tensor *tensor) {
   auto [entry, isNew] = memory.weightOffsets.try_emplace(tensor, memory.weightBytes);
   if (isNew) {
     std::span bytes(tensor->data, static_cast<size_t>(kernels::bytesOf(tensor)->bits));
-    auto shared = llvm::find_if(compiled.weights, [&](const Compiled::Weight &earlier) {
-      return earlier.bytes.size() == bytes.size() &&
-             (earlier.bytes.data() == bytes.data() ||
-              std::memcmp(earlier.bytes.data(), bytes.data(), bytes.size()) == 0);
+    auto [first, last] = earlierWeights.equal_range(sampleOf(bytes));
+    auto shared = std::find_if(first, last, [&](const auto &each) {
+      const std::byte *earlier = each.second.bytes.data();
+      return earlier == bytes.data() || std::memcmp(earlier, bytes.data(), bytes.size()) == 0;
     });
-    if (shared != compiled.weights.end()) {
-      entry->second = shared->offset;
+    if (shared != last) {
+      entry->second = shared->second.offset;
     } else {
       memory.weights.push_back({entry->second, bytes});
       memory.weightBytes += static_cast<int64_t>(llvm::alignTo(std::max<size_t>(bytes.size(), 1), 64));

@@ -7,6 +7,8 @@
 #include "targets/cpu/TilePlan.h"
 #include "targets/kernels/MemoryPlan.h"
 
+#include <map>
+
 namespace onnxrule::cpu {
 
 using TilePlans = std::unordered_map<stage::Tensor *, TilePlan>;
@@ -109,6 +111,8 @@ private:
 
   const TilePlans &plans;
   EntryParts parts;
+  /// Those of the library's code for other CPUs, which this code shares where it can.
+  std::multimap<std::pair<size_t, std::string_view>, Compiled::Weight> earlierWeights;
   mlir::Block *exit = nullptr;
   stage::Expr isOddStep = stage::boolConst(false);
 };

@@ -4,7 +4,6 @@ import argparse
 import os
 import statistics
 import tempfile
-import time
 from pathlib import Path
 
 import onnx
@@ -47,22 +46,26 @@ def write_model(path, kind, count, batch):
     onnx.save(helper.make_model(graph, opset_imports=[helper.make_opsetid("", 21)]), path)
 
 
-def measure(path, target):
-    """Seconds, those of them in user mode, and the peak in MB."""
-    start = time.perf_counter()
+def start(path, target):
     command = ["onnx-compile", "-q", f"--target={target}", path]
-    _, status, usage = os.wait4(os.posix_spawnp(command[0], command, os.environ), 0)
+    return os.posix_spawnp(command[0], command, os.environ)
+
+
+def finish(process):
+    """Seconds of CPU time, the kernel's included, and the peak in MB."""
+    _, status, usage = os.wait4(process, 0)
     if status:
         raise SystemExit(1)
-    return time.perf_counter() - start, usage.ru_utime, usage.ru_maxrss / 1024
+    return usage.ru_utime + usage.ru_stime, usage.ru_maxrss / 1024
 
 
 def describe_growth(small_model, large_model, target):
-    # Short compiles on both sides of the long one meet the same load on a shared host.
-    before = [measure(small_model, target) for _ in range(2)]
-    long = measure(large_model, target)
-    after = [measure(small_model, target) for _ in range(2)]
-    rows = zip(map(statistics.mean, zip(*before, *after)), long, ("s", "s in user mode", "MB"))
+    # A shared host's speed swings by half within a minute. Compiles that take turns on one core meet the same swings.
+    os.sched_setaffinity(0, {min(os.sched_getaffinity(0))})
+    long, shorts = start(large_model, target), []
+    while not shorts or not os.waitid(os.P_PID, long, os.WEXITED | os.WNOHANG | os.WNOWAIT):
+        shorts.append(finish(start(small_model, target)))
+    rows = zip(map(statistics.mean, zip(*shorts)), finish(long), ("s", "MB"))
     return ", ".join(f"{small:.1f} and {large:.1f} {unit} ({large / small:.1f}x)" for small, large, unit in rows)
 
 
