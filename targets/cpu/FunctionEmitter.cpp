@@ -271,8 +271,12 @@ Value FunctionEmitter::callHost(Expr call) {
   return fromWord(callRuntime("onnxrule_host_" + std::string(call->text), module.wordType(), arguments), call->type);
 }
 
+Value FunctionEmitter::pointerToText(const std::string &text) {
+  return LLVM::AddressOfOp::create(builder, module.bytes(text + '\0'));
+}
+
 void FunctionEmitter::fail(std::string_view text, mlir::ValueRange arguments) {
-  Value message = LLVM::AddressOfOp::create(builder, module.bytes(std::string(text) + '\0'));
+  Value message = pointerToText(std::string(text));
   callRuntime("onnxrule_fail", nullptr, {message, spill(arguments)});
 }
 

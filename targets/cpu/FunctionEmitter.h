@@ -33,6 +33,8 @@ protected:
   /// The scalars and addresses that a kernel takes, on the stack.
   mlir::Value passArguments(const std::vector<stage::Operand> &arguments);
   virtual mlir::Value pointerTo(stage::Tensor *tensor) = 0;
+  /// The address of an error's text, which ends in a zero.
+  virtual mlir::Value pointerToText(const std::string &text);
   mlir::Value callHost(stage::Expr call) override;
   void require(stage::Expr condition, std::string_view text, stage::ExprSpan arguments) override;
   mlir::Value emitNew(stage::Expr expr) override;

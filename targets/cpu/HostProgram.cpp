@@ -152,7 +152,7 @@ Values HostEmitter::describe(const Tensor *tensor) {
 
 Value HostEmitter::askForMemory(const Tensor *tensor, llvm::StringRef callee, mlir::Type result, ValueRange arguments) {
   Value asker = offsetBy(function.getArgument(0), builder.getI8Type(), word(offsetof(runtime::CallHeader, asker)));
-  LLVM::StoreOp::create(builder, LLVM::AddressOfOp::create(builder, module.bytes(tensor->origin + '\0')), asker);
+  LLVM::StoreOp::create(builder, pointerToText(tensor->origin), asker);
   Value answer = callRuntime(callee, result, arguments);
   LLVM::StoreOp::create(builder, word(0), asker);
   mayHaveFailed = true;

@@ -155,6 +155,17 @@ Value KernelEmitter::pointerTo(Tensor *tensor) {
                  [&] { return nextArgument(tensor, module.pointerType()); });
 }
 
+// A message names its node. As an argument, it lets the kernels of like nodes be one.
+Value KernelEmitter::pointerToText(const std::string &text) {
+  Tensor *&constant = texts[text];
+  if (constant == nullptr) {
+    std::byte *data = allocateConstant(text.size() + 1);
+    llvm::copy(std::as_bytes(std::span(text)), data);
+    constant = newConstant(DType::U8, std::array<int64_t, 1>{std::ssize(text) + 1}, data);
+  }
+  return pointerTo(constant);
+}
+
 Value KernelEmitter::callHost(Expr call) {
   launch.callsHost = true;
   return FunctionEmitter::callHost(call);

@@ -43,6 +43,7 @@ private:
 
   mlir::Value resolve(stage::Expr var) override;
   mlir::Value pointerTo(stage::Tensor *tensor) override;
+  mlir::Value pointerToText(const std::string &text) override;
   mlir::Value callHost(stage::Expr call) override;
   emit::Values emitLoop(stage::Expr node) override;
   void emitStatementLoop(const stage::Loop &statement) override;
@@ -51,6 +52,7 @@ private:
   mlir::Value reduceAcrossLanes(const stage::Reduction &reduction, stage::Expr index);
 
   Launch launch;
+  llvm::StringMap<stage::Tensor *> texts;
 };
 
 /// Whether each lane of a vector can take its own value of `index`.

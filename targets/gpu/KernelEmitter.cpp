@@ -21,7 +21,7 @@ namespace arith = mlir::arith;
 namespace {
 
 /// Tell a quad, and the address of the status, from other values that are cached for an expression.
-constexpr uintptr_t quadTag = 33, statusTag = 34;
+constexpr uintptr_t quadTag = 33, statusTag = 34, messagesTag = 35;
 
 /// GPUs compute `x - y * trunc(x / y)`, which is not exact. Subtracting y times powers of two is.
 Expr exactRemainder(Expr x, Expr y) {
@@ -60,7 +60,7 @@ Point Point::operator&(const Point &other) const {
 
 KernelEmitter::KernelEmitter(Kernels &kernels, Kernel &kernel, std::unique_ptr<Primitives> primitives)
     : NarrowEmitter(kernel.module->getLoc(), primitives->getBody()), kernels(kernels), kernel(kernel),
-      primitives(std::move(primitives)), thread(newIndex(intConst(kernel.workgroup.size), "thread")) {
+      primitives(std::move(primitives)), thread(newIndex(intConst(kernel.workgroup.size), "thread")), firstMessage(std::ssize(kernels.messages)) {
   bind(thread, widen(this->primitives->threadNumber(builder)));
 }
 
@@ -312,10 +312,22 @@ Exprs KernelEmitter::multiplyMatrices(SharedMatrix left, SharedMatrix right, Exp
 
 Value KernelEmitter::callHost(Expr /*call*/) { throw std::logic_error("a kernel on the device calls the host"); }
 
+// A message names its node. Counting from an argument lets the kernels of like nodes be one.
+Value KernelEmitter::numberMessage(std::string_view text) {
+  std::span own = std::span(kernels.messages).subspan(firstMessage);
+  int64_t position = llvm::find(own, text) - own.begin();
+  if (position == std::ssize(own))
+    kernels.messages.emplace_back(text);
+  Value first = memoize(boolConst(true), messagesTag, [&]() -> Value {
+    return arith::TruncIOp::create(builder, builder.getI32Type(), nextArgument(intConst(firstMessage)));
+  });
+  return arith::AddIOp::create(builder, first, narrow(intConst(position + 1)));
+}
+
 void KernelEmitter::require(Expr condition, std::string_view text, ExprSpan arguments) {
   when(negation(condition), [&] {
     Value status = memoize(boolConst(true), statusTag, [&] { return nextArgument(Launch::Status()); });
-    Value check = narrow(intConst(static_cast<int64_t>(kernels.numberMessage(text)) + 1));
+    Value check = numberMessage(text);
     when(equal(nameValue(DType::I32, primitives->claim(builder, status, check)), zero(DType::I32)), [&] {
       auto offset = static_cast<int64_t>(offsetof(runtime::DeviceStatus, arguments));
       for (Expr argument : arguments) {

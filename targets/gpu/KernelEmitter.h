@@ -86,6 +86,8 @@ private:
   mlir::Value emitNew(stage::Expr expr) override;
 
   mlir::Value nextArgument(decltype(Launch::arguments)::value_type argument);
+  /// As runtime::DeviceStatus::check.
+  mlir::Value numberMessage(std::string_view text);
   mlir::Value addressOf(stage::Tensor *tensor);
   mlir::Value offsetOf(stage::Tensor *tensor, stage::Expr address);
   /// As it lies in memory, and undefined where the guard is false.
@@ -99,6 +101,8 @@ private:
   std::unique_ptr<Primitives> primitives;
   Launch launch;
   stage::Expr thread;
+  /// Where this kernel's messages start among those of all.
+  int64_t firstMessage;
   /// For a load that is part of a quad: the quad's first load, and its own place.
   llvm::DenseMap<stage::Expr, std::pair<stage::Expr, int64_t>> quads;
 };

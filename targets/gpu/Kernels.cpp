@@ -61,11 +61,4 @@ std::vector<Image> Kernels::compileAll() {
   return backend.compile(sources);
 }
 
-size_t Kernels::numberMessage(std::string_view text) {
-  size_t position = llvm::find(messages, text) - messages.begin();
-  if (position == messages.size())
-    messages.emplace_back(text);
-  return position;
-}
-
 } // namespace onnxrule::gpu

@@ -43,8 +43,6 @@ public:
   mlir::OwningOpRef<mlir::ModuleOp> newModule();
   /// The number of the kernel, or of an earlier one with the same code.
   size_t add(Kernel kernel);
-  /// The position of a check's text among `messages`.
-  size_t numberMessage(std::string_view text);
   /// Gives each kernel its features.
   std::vector<Image> compileAll();
 

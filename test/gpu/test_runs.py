@@ -50,6 +50,18 @@ def test_a_bad_index_gives_the_cpus_error(load, nodes):
     np.testing.assert_array_equal(on_gpu.run(None, feed), on_cpu.run(None, feed))
 
 
+@pytest.mark.parametrize("culprit", ["a", "b", "c"])
+def test_a_shared_kernel_names_the_failing_node(load, culprit):
+    ports, nodes = (
+        "float[m] x, int64[n] ia, int64[n] ib, int64[n] ic",
+        "a = Gather(x, ia) b = Gather(x, ib) c = Gather(x, ic)",
+    )
+    graph = f"g ({ports}) => (float[n] a, float[n] b, float[n] c) {{ {nodes} }}"
+    feed = {"x": normal(300)} | {f"i{name}": np.arange(300) + (name == culprit) for name in "abc"}
+    for session in (load(graph, target="cpu"), load(graph)):
+        assert f"{culprit} (Gather): index 300" in failure_of(session, feed)
+
+
 def test_a_cache_stays_on_the_device(load):
     session, tokens = load(DECODER), normal(40, 8)
     cache = tokens[:0]
