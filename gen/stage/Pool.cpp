@@ -182,7 +182,7 @@ void raiseLowerBound(Expr var, int64_t low) {
 bool isScratch(uint32_t id) { return id >= pool().firstScratch; }
 
 Expr retain(Expr expr) {
-  if (isScratch(expr->id))
+  if (expr != nullptr && isScratch(expr->id))
     pool().retained.push_back(expr);
   return expr;
 }

@@ -41,7 +41,7 @@ Expr trackedElement(Expr plainLoad) {
     if (element->readsData || element->hasCheck)
       element = nullptr;
   }
-  return (*elements)[retain(plainLoad)] = element != nullptr ? retain(element) : nullptr;
+  return (*elements)[retain(plainLoad)] = retain(element);
 }
 
 Tensor *foldSmallMap(Tensor *map, int64_t size) {

@@ -30,7 +30,7 @@ std::unique_ptr<llvm::TargetMachine> createMachine(const Description &cpu) {
     LLVMInitializeAArch64TargetMC();
     LLVMInitializeAArch64AsmPrinter();
   }
-  // This step of coalescing takes quadratic time in the entry, which is as long as the model.
+  // This step of coalescing takes quadratic time in a long function, such as a part of the entry.
   static_cast<llvm::cl::opt<bool> *>(llvm::cl::getRegisteredOptions().lookup("terminal-rule"))->setValue(false);
   return emit::createMachine(cpu.triple, cpu.name, cpu.features);
 }

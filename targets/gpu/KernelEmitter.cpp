@@ -60,7 +60,8 @@ Point Point::operator&(const Point &other) const {
 
 KernelEmitter::KernelEmitter(Kernels &kernels, Kernel &kernel, std::unique_ptr<Primitives> primitives)
     : NarrowEmitter(kernel.module->getLoc(), primitives->getBody()), kernels(kernels), kernel(kernel),
-      primitives(std::move(primitives)), thread(newIndex(intConst(kernel.workgroup.size), "thread")), firstMessage(std::ssize(kernels.messages)) {
+      primitives(std::move(primitives)), thread(newIndex(intConst(kernel.workgroup.size), "thread")),
+      firstMessage(std::ssize(kernels.messages)) {
   bind(thread, widen(this->primitives->threadNumber(builder)));
 }
 
