@@ -125,6 +125,9 @@ def is_defined(node, arrays, opset):
         return False
     if node.operator in ("Div", "Mod") and not is_float(last.dtype):
         return np.all((last != 0) & (last != -1))
+    # The peers go through f64, in which the largest integers round up past their type, and then cast back.
+    if node.operator == "Shrink" and not is_float(first.dtype):
+        return np.all(first.astype(float) < 2.0**63)
     if node.operator == "TfIdfVectorizer":
         return first.dtype.hasobject == ("pool_strings" in node.attributes)
     if node.operator == "Pow" and not is_float(first.dtype):

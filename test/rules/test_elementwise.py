@@ -29,6 +29,11 @@ def test_integer_edges():
     check(results, opset=28, expected=list(np.array(expected, np.int32)))
 
 
+def test_shrink_keeps_the_largest_integer():
+    x = np.uint64([0, 5, 2**64 - 1])
+    check(op.Shrink(x, lambd=1.5), expected=[x])
+
+
 def test_pow_of_mixed_types():
     whole, real = integers(1, 9, 20), uniform(0, 4, 20)
     check(op.Pow(whole, real), op.Pow(real, whole), op.Pow(whole * whole, 0.5), op.Pow(whole, whole.astype(np.float32)))
