@@ -26,6 +26,10 @@ public:
         mark(result);
       for (Tensor *operand : wholeOperandsOf(statement))
         mark(operand);
+      // A block of a larger tensor has dims of its own, which its body need not mention.
+      if (Tensor *map = mapOf(statement))
+        for (Expr dim : map->shape)
+          mark(dim);
       if (auto *sort = std::get_if<Sort>(&statement))
         mark(sort->left);
       forEachExpr(statement, [&](Expr &expr) { mark(expr); });

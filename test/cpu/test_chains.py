@@ -2,9 +2,11 @@ import numpy as np
 import pytest
 
 import onnxrule
+from support.command import parse_model
 from support.differential import check, normal, op
 from support.guards import run_guarded
 from support.layers import attention, conv, linear
+from support.peer import peer_session
 
 
 def bottleneck(x, stride=1, **window):
@@ -28,6 +30,16 @@ def test_blocks_at_uneven_edges():
 def test_a_chain_for_large_inputs_takes_small_ones():
     sizes = [(1, 1, 1), (3, 2, 5), (0, 4, 4)]
     check([bottleneck(normal(n, 8, h, w), 2) for n, h, w in sizes], modes=("unknown",), atol=1e-4, threads=2)
+
+
+def test_a_block_whose_rows_are_all_alike():
+    graph = """g (float[1, n, m] x) => (float[1, n, 6, k] y)
+        <int64[1] axes = {2}, float[4] scales = {1, 1, 2, 2}, int64 last = {3}> {
+        row = Unsqueeze(x, axes) s = Selu(row) rows = Concat<axis = 2>(s, s, s) h = HardSwish(rows)
+        doubled = Resize(h, , scales) y = CumSum(doubled, last) }"""
+    model, feed = parse_model(graph).SerializeToString(), {"x": normal(1, 5, 37)}
+    results = onnxrule.InferenceSession(model).run(None, feed)
+    np.testing.assert_allclose(results, peer_session(model, optimize=False).run(None, feed), atol=1e-4)
 
 
 def test_winograd_and_pooling_in_chains():
