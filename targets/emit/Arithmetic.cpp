@@ -134,7 +134,11 @@ public:
       if (!isNatural)
         safe = select(test(IntegerTest::eq, y, integer(-1)), integer(1), safe);
     }
-    Value remainder = isNatural ? Value(arith::RemUIOp::create(b, x, safe)) : arith::RemSIOp::create(b, x, safe);
+    // On SPIR-V, arith.remsi gives the lowest integer's remainder the wrong sign.
+    auto signedRemainder = [&]() -> Value {
+      return arith::SubIOp::create(b, x, arith::MulIOp::create(b, arith::DivSIOp::create(b, x, safe), safe));
+    };
+    Value remainder = isNatural ? Value(arith::RemUIOp::create(b, x, safe)) : signedRemainder();
     Value result = remainder;
     if (wantsQuotient) {
       result = isNatural ? Value(arith::DivUIOp::create(b, x, safe)) : arith::DivSIOp::create(b, x, safe);

@@ -31,6 +31,14 @@ def test_an_endless_loop_can_be_stopped(load):
     np.testing.assert_array_equal(session.run(["y"], {"trips": np.array(2), "x": x})[0], 4 * x)
 
 
+@pytest.mark.parametrize("name", ["int32", "int64"])
+def test_the_remainders_of_the_lowest_integer(load, name):
+    ports = f"({name}[3] a, {name}[3] b) => ({name}[3] c, {name}[3] d)"
+    session = load(f"g {ports} {{ c = Mod<fmod = 1>(a, b) d = Mod(a, b) }}")
+    a, b = np.full(3, np.iinfo(name).min, name), np.array([-17, 17, 3], name)
+    np.testing.assert_array_equal(session.run(None, {"a": a, "b": b}), [np.fmod(a, b), np.mod(a, b)])
+
+
 def failure_of(session, feed):
     with pytest.raises(onnxrule.RunError) as caught:
         session.run(None, feed)
